@@ -1,0 +1,36 @@
+import type { Label } from './label.js'
+
+/** A cached value and its life. Times are on the process's own clock. */
+export class Entry {
+  /** Until then a memory hit needs no further thought. */
+  hotUntil = 0
+  /** The revision of the process's marks that this entry is known to have survived. */
+  checked = 0
+  /** Estimated bytes, once it is in memory. */
+  size = 0
+  /** Recent hits, for the eviction policy. */
+  uses = 0
+
+  constructor(
+    readonly key: string,
+    /** A tree under `values: 'copy'`, else the value itself. */
+    public value: unknown,
+    readonly label: Label,
+    readonly storedAt: number,
+    public staleAt: number,
+    /** When the tier that holds it must let go. */
+    public goneAt: number,
+  ) {}
+
+  /** When a read should start a refresh, given a `refreshAhead` share. */
+  dueAt(share: number): number {
+    return share === 0 ? this.staleAt : this.storedAt + Math.floor((this.staleAt - this.storedAt) * share)
+  }
+
+  /** Ends its freshness at `time`; the stale windows count from there. */
+  expire(time: number): void {
+    this.staleAt = Math.min(this.staleAt, time)
+    this.goneAt = Math.min(this.goneAt, this.staleAt + this.label.grace)
+    this.hotUntil = Math.min(this.hotUntil, time)
+  }
+}
