@@ -1,0 +1,70 @@
+import { real } from '../runtime/timers.js'
+
+export interface Job<Result> {
+  /** Bytes that it sends, if they are worth counting. */
+  readonly bytes?: number
+  /** Called once; with `undefined` if the tier failed. Must not throw. */
+  done: (result: Result | undefined) => void
+}
+
+export interface LaneLimits {
+  /** The most jobs in one command. */
+  chunk: number
+  /** The most jobs under way. The rest queue here, where no deadline runs, so a big batch is not an outage. */
+  window: number
+}
+
+const CHUNK_BYTES = 512 * 1024
+const WINDOW_BYTES = 4 * CHUNK_BYTES
+/** A tick with twice this many jobs sends two commands, so that the tier works on one while Node decodes the other. */
+const WORTH_SPLITTING = 24
+
+/** Gathers the jobs of one tick into as few commands as pay. */
+export class Lane<J extends Job<Result>, Result> {
+  private readonly waiting: J[] = []
+  private scheduled = false
+  private jobsOut = 0
+  private bytesOut = 0
+
+  /** `send` gives the results in order, or none, and never rejects. */
+  constructor(
+    private readonly send: (jobs: J[]) => Promise<readonly Result[]>,
+    private readonly limits: LaneLimits,
+  ) {}
+
+  add(job: J): void {
+    this.waiting.push(job)
+    if (!this.scheduled) this.schedule()
+  }
+
+  private schedule(): void {
+    this.scheduled = true
+    // An idle lane favours latency. A busy one waits for the other sockets' callbacks, which bring more jobs.
+    if (this.jobsOut === 0) real.nextTick(this.flush)
+    else real.setImmediate(this.flush)
+  }
+
+  private readonly flush = (): void => {
+    this.scheduled = false
+    const { waiting, limits } = this
+    const split = this.jobsOut === 0 && waiting.length >= 2 * WORTH_SPLITTING
+    const most = Math.min(limits.chunk, split ? Math.ceil(waiting.length / 2) : waiting.length)
+    while (waiting.length > 0 && this.jobsOut < limits.window && this.bytesOut < WINDOW_BYTES) {
+      let count = 0
+      let bytes = 0
+      while (count < most && count < waiting.length && bytes < CHUNK_BYTES) bytes += waiting[count++]?.bytes ?? 0
+      this.dispatch(waiting.splice(0, count), bytes)
+    }
+  }
+
+  private dispatch(jobs: J[], bytes: number): void {
+    this.jobsOut += jobs.length
+    this.bytesOut += bytes
+    void this.send(jobs).then((results) => {
+      this.jobsOut -= jobs.length
+      this.bytesOut -= bytes
+      for (let index = 0; index < jobs.length; index++) jobs[index]?.done(results[index])
+      if (this.waiting.length > 0 && !this.scheduled) this.schedule()
+    })
+  }
+}

@@ -1,0 +1,102 @@
+import { real, sleep } from '../../runtime/timers.js'
+import { type Job, Lane } from '../lane.js'
+import type { Item } from '../store.js'
+import type { Argument, Connection } from './connection.js'
+import { CHANGE, Op, READ } from './scripts/entries.js'
+import type { Request, Shard } from './shard.js'
+
+const LIMITS = { chunk: 256, window: 2048 }
+const LATE_TRIES = 3
+/** The server's deadline for a write is this share of the client's, so that it passes first. */
+const SERVER_SHARE = 0.85
+
+/** The key's bytes, `null` if it has none, or 0 if it has moved to another node. */
+export type Read = Buffer | null | 0
+/** An `Outcome`, the key's bytes, or the error that this one operation met. */
+export type Result = number | Buffer | [error: Buffer]
+
+export interface ReadJob extends Job<Read> {
+  readonly key: string
+}
+
+export interface ChangeJob extends Job<Result> {
+  readonly op: (typeof Op)[keyof typeof Op]
+  readonly key: string
+  readonly args: readonly Argument[]
+  /** Set if the operation invalidates. */
+  readonly id?: string
+  readonly item?: Item
+  /** The token of the command that carried it, which is also the token of a lease that it won. */
+  token?: string
+}
+
+/** Sends a shard's reads and changes, a tick at a time. */
+export class Batcher {
+  readonly reads = new Lane<ReadJob, Read>((jobs) => this.read(jobs), LIMITS)
+  readonly changes = new Lane<ChangeJob, Result>((jobs) => this.change(jobs), LIMITS)
+
+  constructor(private readonly shard: Shard) {}
+
+  private read(jobs: ReadJob[]): Promise<Read[]> {
+    const { connection, pulse, link } = this.shard
+    if (connection === undefined || pulse.broken) return Promise.resolve([])
+    const keys = jobs.map((job) => job.key)
+    const reply = link.topology.clustered
+      ? connection.query<Read[]>(READ, keys, [])
+      : connection.call<Read[]>('mget', keys)
+    return reply.catch((error: Error) => {
+      connection.end(error)
+      return []
+    })
+  }
+
+  private async change(jobs: ChangeJob[]): Promise<Result[]> {
+    const { shard } = this
+    const { ledger, settings } = shard.link
+    const sent = { mayLandUntil: 0 }
+    if (shard.pulse.joining) await shard.pulse.becomesReadable(0)
+    try {
+      for (let tries = 0; tries < LATE_TRIES && !shard.pulse.broken; tries++) {
+        const results = await shard.run<Result[] | 0>(CHANGE, (connection) => this.request(jobs, connection, sent))
+        if (results === 0) continue
+        // The reply showed marks that have not been heard yet. A load must not begin with an older stamp.
+        if (ledger.behind && shard === shard.link.topology.home) await ledger.current()
+        return results
+      }
+      shard.connection?.end(new Error(`commands take longer than ${settings.timeout} ms to arrive`))
+    } catch {
+      // A value may still be on its way. Nobody hears of the failure, and writes again, until it can no longer land.
+      if (sent.mayLandUntil > real.now() && !shard.link.closed) await sleep(sent.mayLandUntil - real.now())
+    }
+    return []
+  }
+
+  private request(jobs: ChangeJob[], connection: Connection, sent: { mayLandUntil: number }): Request {
+    const { clock, link } = this.shard
+    const token = link.names.token()
+    const keys: Argument[] = []
+    const args: Argument[] = ['', `${link.settings.lease}`, '0', link.ledger.stamp]
+    const subjects: string[] = []
+    let codes = ''
+    let bytes = 0
+    for (const job of jobs) {
+      keys.push(job.key)
+      job.token = token
+      if (job.id !== undefined) subjects.push(job.id)
+      if (job.op === Op.set && job.item?.obsolete()) {
+        codes += Op.delete
+        continue
+      }
+      codes += job.op
+      bytes += job.bytes ?? 0
+      for (const argument of job.args) args.push(argument)
+    }
+    args[0] = codes
+    if (codes.includes(Op.set)) {
+      const allowed = Math.floor(connection.limitFor(bytes) * SERVER_SHARE)
+      args[2] = `${clock.earliest() + allowed}`
+      sent.mayLandUntil = real.now() + allowed
+    }
+    return { keys, args, bytes, token, invalidation: { kind: 'key', subjects } }
+  }
+}

@@ -1,0 +1,146 @@
+import type { RedisSettings } from '../../config/tier-options.js'
+import { atMost } from '../../runtime/timers.js'
+import { idOf } from '../../values/keys.js'
+import { Backlog, type HeldKind } from '../backlog.js'
+import { tierFailure } from '../decode.js'
+import type { Bell, Change, Fleet, Host, Ref, Reply, SharedFilter, Store } from '../store.js'
+import { Admissions } from './admissions.js'
+import { Entries } from './entries.js'
+import { SWITCH } from './ledger.js'
+import { LedgerWriter } from './ledger-writer.js'
+import { Link } from './link.js'
+import type { Pulse } from './pulse.js'
+import { RedisFilter } from './redis-filter.js'
+
+/** Above this share of misses, asking by script saves more round trips than it costs Redis over MGET. */
+const CLAIM_FIRST_ABOVE = 0.2
+
+/** Redis as a store: the front of this folder. What it cannot deliver, it holds for replay. */
+export class RedisStore implements Store, Fleet {
+  readonly fleet: Fleet = this
+  private readonly backlog: Backlog
+  private readonly link: Link
+  private readonly entries: Entries
+  private readonly writer: LedgerWriter
+  private readonly admissions: Admissions
+  private started: Promise<void> | undefined
+
+  constructor(
+    readonly name: string,
+    settings: RedisSettings,
+    host: Host,
+  ) {
+    this.backlog = new Backlog({
+      apply: (kind, subject) => this.replay(kind, subject),
+      reset: () => this.writer.reset().then(Boolean),
+    })
+    this.link = new Link(name, settings, host, this.backlog, () => host.stateChanged(this))
+    this.entries = new Entries(this.link)
+    this.writer = new LedgerWriter(this.link)
+    this.admissions = new Admissions(this.link)
+  }
+
+  get up(): boolean {
+    return this.link.up
+  }
+
+  get held(): number {
+    return this.backlog.size
+  }
+
+  get expectsMiss(): boolean {
+    return this.entries.missRate > CLAIM_FIRST_ABOVE
+  }
+
+  get trustedUntil(): number {
+    return this.link.trustedUntil
+  }
+
+  start(): Promise<void> {
+    this.started ??= this.link.start()
+    return this.started
+  }
+
+  async ready(): Promise<void> {
+    const first = this.link.starting
+    await this.start()
+    if (!this.up && !(first && this.link.lastFailure)) await this.link.checkAll()
+    if (!this.up) throw this.link.lastFailure ?? tierFailure(this.name, 'it is not connected')
+  }
+
+  read(ref: Ref): Promise<Reply> {
+    return this.entries.read(ref)
+  }
+
+  claim(ref: Ref, seen: Buffer | undefined, exclusive: boolean): Promise<Reply> {
+    return this.entries.claim(ref, seen, exclusive)
+  }
+
+  async write({ id }: Ref, change: Change): Promise<boolean> {
+    // An entry that should already be gone must not be kept as a stale one.
+    const done = await this.entries.write(id, change === 'expire' && this.backlog.coversKey(id) ? 'delete' : change)
+    if (done) this.backlog.drop('key', id)
+    else this.backlog.hold('key', id)
+    return done
+  }
+
+  async mark(marks: readonly string[]): Promise<boolean> {
+    const outcome = await this.writer.mark(marks)
+    if (!outcome) for (const mark of marks) this.backlog.hold('mark', mark)
+    return outcome && outcome.everywhere
+  }
+
+  trusts(id: string, time: number): boolean {
+    return time < this.link.trustedUntil || time < this.pulseOf(id).trustedUntil
+  }
+
+  hears(id: string, time: number): boolean {
+    return (this.up && time < this.link.trustedUntil) || this.pulseOf(id).hears(time)
+  }
+
+  listen(id: string): Bell {
+    return this.link.bells.listen(id)
+  }
+
+  async setSwitch(path: string, on: boolean): Promise<boolean> {
+    for (const state of '01') this.backlog.drop('switch', state + path)
+    const outcome = await this.writer.amend(SWITCH + path, on)
+    if (!outcome) this.backlog.hold('switch', Number(on) + path)
+    return outcome && outcome.everywhere
+  }
+
+  admit(path: string, key: string, configured: boolean): Promise<boolean> | undefined {
+    const { ledger, starting } = this.link
+    // Before the ledger has been read, any namespace may have a filter.
+    if (!configured && ledger.loaded && !ledger.hasFilter(path)) return undefined
+    return this.admissions.add(idOf(path, key), starting ? this.start() : undefined)
+  }
+
+  filter(path: string, bits: number, hashes: number): SharedFilter {
+    return new RedisFilter(this.link, { admissions: this.admissions, writer: this.writer }, path, `${bits}x${hashes}`)
+  }
+
+  async close(): Promise<void> {
+    const { settings, topology } = this.link
+    const leave = async (): Promise<void> => {
+      await Promise.all([this.entries.leases.releaseAll(), this.backlog.replay()])
+      for (const shard of topology.shards) shard.pulse.stop()
+      await Promise.all(topology.shards.map((shard) => shard.signOff()))
+    }
+    await atMost(settings.timeout, leave())
+    this.link.close()
+  }
+
+  private pulseOf(id: string): Pulse {
+    return this.link.topology.shardOf(this.link.names.prefix + id).pulse
+  }
+
+  private replay(kind: HeldKind, subject: string): Promise<boolean> | false {
+    if (kind === 'key') return !this.pulseOf(subject).broken && this.entries.write(subject, 'delete')
+    if (kind === 'filter') return this.admissions.try(subject)
+    if (kind === 'mark') return this.writer.mark([subject]).then(Boolean)
+    if (kind === 'switch') return this.writer.amend(SWITCH + subject.slice(1), subject[0] === '1').then(Boolean)
+    const shard = this.link.topology.byAnchor(Number(subject))
+    return shard ? this.writer.notify(shard) : Promise.resolve(true)
+  }
+}

@@ -1,0 +1,175 @@
+import { LEASE_LENGTH, SEEN_LENGTH, TOKEN_LENGTH } from '../envelope.js'
+import { PRELUDE, PRELUDE_KEYS } from './prelude.js'
+import { script } from './script.js'
+
+/** MGET for a Cluster node. A key that has moved to another node reads as 0. */
+export const READ = script(`
+local found = {}
+for i = 1, count do
+  local value = redis.pcall('GET', keys[i])
+  if type(value) == 'table' then value = not string.find(value.err, 'WRONGTYPE', 1, true) and 0 end
+  found[i] = value
+end
+return found
+`)
+
+/** Each operation on an entry, by its letter in the `CHANGE` script, and the arguments that it takes. */
+export const Op = {
+  /** ttl, record */
+  set: 's',
+  delete: 'd',
+  /** time */
+  expire: 'x',
+  claim: 'c',
+  /** seen */
+  claimOver: 'C',
+  /** token, ttl, bytes; no bytes remove the entry */
+  fill: 'f',
+  /** token */
+  renew: 'n',
+  /** token */
+  release: 'r',
+  /** seen */
+  discard: 'g',
+} as const
+
+export const Outcome = { refused: 0, done: 1, full: 2 } as const
+
+/** Runs a tick's operations. Gives an outcome, bytes, or `[error]` for each, or 0 if it came too late to run. */
+export const CHANGE = script(
+  PRELUDE,
+  `
+local codes, lease, notAfter, stamp = take(), tonumber(take()), tonumber(take()), take()
+-- Its sender may have given up, and somebody may have written since.
+if notAfter > 0 and now > notAfter then return finish(0) end
+if epoch > 0 then stamp = int(epoch) .. ' ' .. int(head) .. ' ' end
+
+local call, sub = redis.call, string.sub
+local results, changed, woken = {}, {}, {}
+local term = string.format('%013d%013d', now, now + lease)
+
+local function isLease(bytes) return #bytes >= ${LEASE_LENGTH} and string.byte(bytes) == 76 end
+
+local function read(key)
+  local bytes = redis.pcall('GET', key)
+  if type(bytes) == 'table' then
+    if not string.find(bytes.err, 'WRONGTYPE', 1, true) then error(bytes) end
+    call('DEL', key)
+    return nil, ''
+  end
+  if bytes and isLease(bytes) then return sub(bytes, 1, ${LEASE_LENGTH}), sub(bytes, ${LEASE_LENGTH + 1}) end
+  return nil, bytes or ''
+end
+
+local function store(key, bytes, ttl)
+  if full or bytes == '' then
+    call('DEL', key)
+    return bytes == '' and 1 or 2
+  end
+  if ttl == '0' then call('SET', key, bytes) else call('SET', key, bytes, 'PX', ttl) end
+  return 1
+end
+
+local function rewrite(key, bytes)
+  if bytes == '' then call('DEL', key) else call('SET', key, bytes, 'KEEPTTL') end
+end
+
+local function outlast(key)
+  local left = call('PTTL', key)
+  if left >= 0 and left < lease then call('PEXPIRE', key, lease) end
+end
+
+local function holds(key, holder, ending)
+  local held = call('GETRANGE', key, 0, ${LEASE_LENGTH - 1})
+  if sub(held, 2, ${TOKEN_LENGTH + 1}) ~= holder or not isLease(held) then return false end
+  if ending and string.byte(held, ${LEASE_LENGTH}) == 119 then woken[#woken + 1] = key end
+  return true
+end
+
+local grant = 'L' .. token .. term .. '-'
+local function claim(key, seen)
+  if not seen and not full and call('SET', key, grant, 'PX', lease, 'NX') then return 1 end
+  local held, entry = read(key)
+  if held then
+    local since = tonumber(sub(held, ${TOKEN_LENGTH + 2}, ${TOKEN_LENGTH + 14}))
+    local ends = tonumber(sub(held, ${TOKEN_LENGTH + 15}, ${TOKEN_LENGTH + 27}))
+    if since and ends and since <= now + 1000 and now < ends and ends - since <= 600000 then
+      call('SETRANGE', key, ${LEASE_LENGTH - 1}, 'w')
+      return held .. entry
+    end
+  end
+  if entry ~= '' and sub(entry, 1, ${SEEN_LENGTH}) ~= seen then return entry end
+  if full then return 2 end
+  if entry == '' then
+    call('SET', key, grant, 'PX', lease)
+  else
+    rewrite(key, grant .. entry)
+    outlast(key)
+  end
+  return 1
+end
+
+local operations = {
+  s = function(key)
+    local ttl, record = take(), take()
+    changed[#changed + 1] = key
+    return store(key, stamp .. record, ttl)
+  end,
+  d = function(key)
+    changed[#changed + 1] = key
+    return store(key, '')
+  end,
+  x = function(key)
+    local time = take()
+    local _, entry = read(key)
+    changed[#changed + 1] = key
+    rewrite(key, (entry == '' or sub(entry, 1, 1) == 'X') and entry or 'X' .. time .. ' ' .. entry)
+    return 1
+  end,
+  c = claim,
+  C = function(key) return claim(key, take()) end,
+  f = function(key)
+    local holder, ttl, bytes = take(), take(), take()
+    return holds(key, holder, true) and store(key, bytes, ttl) or 0
+  end,
+  n = function(key)
+    if not holds(key, take()) then return 0 end
+    call('SETRANGE', key, ${TOKEN_LENGTH + 1}, term)
+    outlast(key)
+    return 1
+  end,
+  r = function(key)
+    if not holds(key, take(), true) then return 0 end
+    rewrite(key, (select(2, read(key))))
+    return 1
+  end,
+  g = function(key)
+    local seen = take()
+    return call('GETRANGE', key, 0, ${SEEN_LENGTH - 1}) == seen and store(key, '') or 0
+  end,
+}
+
+for i = 1, #codes do
+  local ok, result = pcall(operations[sub(codes, i, i)], keys[${PRELUDE_KEYS} + i])
+  results[i] = ok and result or { failed(result) or tostring(result) }
+end
+if #changed > 0 then announce('keys', table.concat(changed, '\\n')) end
+if #woken > 0 then call('PUBLISH', channel, '1 wake\\n' .. table.concat(woken, '\\n')) end
+return finish(results)
+`,
+)
+
+/** One step of a scan: the next cursor, then each key with the head of its bytes. */
+export const SCAN = script(`
+local page = redis.call('SCAN', take(), 'MATCH', take(), 'COUNT', 500)
+local found = { page[1] }
+for _, key in ipairs(page[2]) do
+  local head = redis.pcall('GETRANGE', key, 0, 255)
+  if type(head) == 'string' then
+    if #head == 256 and not string.find(head, '\\n', 1, true) then head = redis.call('GETRANGE', key, 0, 4194304) end
+    found[#found + 1] = key
+    found[#found + 1] = head
+  end
+end
+return found
+`)

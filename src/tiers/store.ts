@@ -1,0 +1,125 @@
+import type { CacheError } from '../runtime/errors.js'
+import type { Entry } from '../values/entry.js'
+import type { Space } from '../values/label.js'
+
+/** One key of one namespace. */
+export interface Ref {
+  readonly space: Space
+  readonly key: string
+  readonly id: string
+}
+
+/** A value on its way into shared tiers. */
+export interface Item {
+  readonly entry: Entry
+  readonly json: string
+  /** Asked at the last moment: whether a `clear` or `deleteByTag` has overtaken it. */
+  obsolete(): boolean
+}
+
+export type Change = Item | 'delete' | 'expire'
+
+/** The right to store one load, which any invalidation of the key ends. */
+export interface Ticket {
+  /** The load begins now. */
+  begin(): void
+  /** Stores the result, or with none removes the old entry. `false` if the right was lost. */
+  fill(item: Item | undefined): Promise<boolean>
+  release(): void
+}
+
+/** What a shared tier knows of a key. Every field may be missing. */
+export interface Reply {
+  /** Valid, though perhaps stale. Its value is a tree. */
+  entry?: Entry | undefined
+  /** Whether that tree has boxes. */
+  boxed?: boolean
+  /** The bytes that were there, so that a claim can say "I know of these, and want to load all the same". */
+  seen?: Buffer | undefined
+  ticket?: Ticket
+  /** Another load holds the key, for at most this long unless it renews. */
+  busyFor?: number
+  /** The tier cannot be asked about this key now. */
+  down?: boolean
+}
+
+export const DOWN: Reply = { down: true }
+
+/** Rings when the load that holds a key ends. A ring that comes before `wait` is not lost. */
+export interface Bell {
+  wait(limit: number): Promise<void>
+  close(): void
+}
+
+/** A shared tier, as the cache sees it. No method but `ready` rejects: a failure is reported, and is a miss. */
+export interface Store {
+  readonly name: string
+  /** Whether its breaker is closed. */
+  readonly up: boolean
+  /** Invalidations waiting for replay. */
+  readonly held: number
+  /** Whether a read that may end in a load should claim at once, and save a round trip. */
+  readonly expectsMiss: boolean
+  /** Set on a tier through which processes hear each other. */
+  readonly fleet?: Fleet
+  /** Connects. Resolves when calls may go ahead, whether it worked or not. */
+  start(): Promise<void>
+  ready(): Promise<void>
+  read(ref: Ref): Promise<Reply>
+  /** A read that also gives a ticket, unless there is an entry other than `seen` or, if `exclusive`, another load. */
+  claim(ref: Ref, seen: Buffer | undefined, exclusive: boolean): Promise<Reply>
+  /** `false` if the invalidation is held for replay. */
+  write(ref: Ref, change: Change): Promise<boolean>
+  /** Invalidates namespaces and tags. `false` if that is held for replay. */
+  mark(marks: readonly string[]): Promise<boolean>
+  /** Another process may have invalidated something. */
+  doubt?(): void
+  close(): Promise<void>
+}
+
+/** What only a tier with messages can do. */
+export interface Fleet {
+  /** Until then, every invalidation older than `maxLag` is known to have been heard. */
+  readonly trustedUntil: number
+  /** The same for one key, which in a Cluster depends on its own shard alone. */
+  trusts(id: string, time: number): boolean
+  /** Whether the key's link is sound right now, rather than just within `maxLag`. */
+  hears(id: string, time: number): boolean
+  listen(id: string): Bell
+  setSwitch(path: string, on: boolean): Promise<boolean>
+  /** Adds a key to the namespace's shared filters. Unless `configured` here, only if some process has built one. */
+  admit(path: string, key: string, configured: boolean): Promise<boolean> | undefined
+  filter(path: string, bits: number, hashes: number): SharedFilter
+}
+
+/** One namespace's Bloom filter of one size, as a fleet shares it. Its methods reject when the tier fails. */
+export interface SharedFilter {
+  /** Whether every key added elsewhere is being heard of. */
+  hears(time: number): boolean
+  /** The build in force, if there is one. */
+  status(): Promise<{ build: string; builtAt: number; age: number } | undefined>
+  /** Sets the build's bits in `bitmap`. `false` if the build was replaced, evicted or damaged meanwhile. */
+  download(build: string, bitmap: Uint8Array): Promise<boolean>
+  /** Publishes what `scan` returns, with every key added since it began. `false` if another process is building. */
+  build(scan: () => Promise<Uint8Array>): Promise<boolean>
+}
+
+/** The cache, as its shared tiers see it. */
+export interface Host {
+  readonly prefix: string
+  readonly maxLag: number
+  readonly maxValueBytes: number
+  /** Whether idle connections should hold the process open. */
+  readonly holdsProcess: boolean
+  keyChanged(id: string): void
+  keyAdmitted(id: string): void
+  filterRebuilt(path: string): void
+  marked(marks: readonly string[]): void
+  /** Messages were missed, so anything may have been invalidated. */
+  gap(): void
+  trustChanged(): void
+  /** `news` is false for the state found on first connecting. */
+  switched(path: string, on: boolean, news: boolean): void
+  stateChanged(store: Store): void
+  report(error: CacheError): void
+}

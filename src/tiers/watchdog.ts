@@ -1,0 +1,57 @@
+import { detached, real } from '../runtime/timers.js'
+
+const STEPS = 10
+/** Bytes in one step that show a transfer to be under way. */
+const FLOWING = 16 * 1024
+
+export interface Watch {
+  steps: number
+  readonly expire: () => void
+}
+
+/**
+ * Deadlines on one timer. Time is counted in steps of that timer, with I/O between them, so a blocked event loop uses
+ * up one step and is not mistaken for an outage.
+ */
+export class Watchdog {
+  private readonly watches = new Set<Watch>()
+  private readonly step: number
+  private timer: NodeJS.Timeout | undefined
+  private received = 0
+
+  /** While `bytesReceived` grows quickly nothing ages: a large reply is no outage either. */
+  constructor(
+    timeout: number,
+    private readonly bytesReceived?: () => number,
+  ) {
+    this.step = Math.max(1, Math.floor(timeout / STEPS))
+  }
+
+  watch(limit: number, expire: () => void): Watch {
+    const watch = { steps: Math.max(2, Math.floor(limit / this.step)), expire }
+    this.watches.add(watch)
+    this.timer ??= detached(() => real.setInterval(() => this.tick(), this.step))
+    if (this.watches.size === 1) this.timer.ref()
+    return watch
+  }
+
+  cancel(watch: Watch): void {
+    this.watches.delete(watch)
+    if (this.watches.size === 0) this.timer?.unref()
+  }
+
+  private tick(): void {
+    if (this.watches.size === 0) {
+      real.clearInterval(this.timer)
+      this.timer = undefined
+    }
+    const before = this.received
+    this.received = this.bytesReceived?.() ?? 0
+    if (this.received - before >= FLOWING) return
+    for (const watch of this.watches) {
+      if (--watch.steps > 0) continue
+      this.cancel(watch)
+      watch.expire()
+    }
+  }
+}
