@@ -1,0 +1,142 @@
+import type { Key } from '../config/types.js'
+import { CacheError, ignore } from '../runtime/errors.js'
+import { checkKey } from '../values/keys.js'
+import { type BatchLoader, BatchSource, callBatch } from './batch-source.js'
+import type { Demand } from './flight.js'
+import { Attempt } from './origin.js'
+import type { Policy } from './policy.js'
+import { read } from './read.js'
+import type { Scope } from './scope.js'
+import type { Waiter } from './serve.js'
+import { inSlices } from './slices.js'
+
+/** A caller's list as an array of the cache's own. */
+export function listOf<T>(items: Iterable<T>): T[] {
+  if (typeof items === 'object' && items !== null && Symbol.iterator in items) return [...items]
+  throw new CacheError('INVALID_ARGUMENT', `Expected an array, not ${items === null ? 'null' : `a ${typeof items}`}`)
+}
+
+/** Collects the values of a batch in key order, without a promise for each. */
+class Collector {
+  readonly values: unknown[]
+  private waiting = 0
+  private failure: { error: unknown } | undefined
+  private settle: () => void = ignore
+
+  constructor(
+    private readonly scope: Scope,
+    length: number,
+  ) {
+    this.values = Array.from({ length })
+  }
+
+  read(key: string, index: number, demand?: Demand): void {
+    const { scope } = this
+    const entry = scope.memory.hit(key, demand?.policy.given.refreshAhead ?? 0)
+    if (entry !== undefined) {
+      this.values[index] = scope.open(entry)
+      return
+    }
+    this.waiting++
+    read(scope, key, new Place(this, index), demand)
+  }
+
+  fill(index: number, value: unknown): void {
+    this.values[index] = value
+    if (--this.waiting === 0) this.settle()
+  }
+
+  fail(error: unknown): void {
+    this.failure ??= { error }
+    this.settle()
+  }
+
+  /** Resolves when every key read so far has its value, and rejects with the first failure. */
+  async complete(): Promise<void> {
+    if (this.waiting > 0 && !this.failure) {
+      await new Promise<void>((resolve) => {
+        this.settle = resolve
+      })
+    }
+    if (this.failure) throw this.failure.error
+  }
+}
+
+class Place implements Waiter {
+  constructor(
+    private readonly collector: Collector,
+    private readonly index: number,
+  ) {}
+
+  resolve(value: unknown): void {
+    this.collector.fill(this.index, value)
+  }
+
+  reject(error: unknown): void {
+    this.collector.fail(error)
+  }
+}
+
+export async function getMany(scope: Scope, given: readonly Key[]): Promise<unknown[]> {
+  const keys = listOf(given).map(checkKey)
+  const collector = new Collector(scope, keys.length)
+  if (!scope.enabled) return collector.values
+  await inSlices(keys, (slice, offset) => {
+    slice.forEach((key, index) => collector.read(key, offset + index))
+    return collector.complete()
+  })
+  return collector.values
+}
+
+export async function getOrSetMany(
+  scope: Scope,
+  wanted: readonly Key[],
+  loader: BatchLoader,
+  policy: Policy,
+): Promise<unknown[]> {
+  const given = listOf(wanted)
+  const keys = given.map(checkKey)
+  if (!scope.enabled) {
+    const distinct = [...new Map(keys.map((key, index) => [key, given[index] as Key])).values()]
+    return keys.length === 0 ? [] : given.map(await callBatch(loader, distinct, new Map(), new Attempt()))
+  }
+  const collector = new Collector(scope, keys.length)
+  const source = new BatchSource(scope, loader)
+  // Even under `singleflight: false`, a key that a batch names twice is loaded once.
+  const seen = policy.singleflight === false ? new Set<string>() : undefined
+  const repeat: Policy = seen ? { ...policy, singleflight: 'process' } : policy
+  try {
+    await inSlices(keys, (slice, offset) => {
+      slice.forEach((key, index) => {
+        collector.read(key, offset + index, {
+          given: given[offset + index] as Key,
+          source,
+          policy: seen?.has(key) ? repeat : policy,
+        })
+        seen?.add(key)
+      })
+      return source.decided()
+    })
+  } finally {
+    void source.dispatch()
+  }
+  await collector.complete()
+  return collector.values
+}
+
+/** Changes many keys. One that is refused does not stop the others; the first refusal is thrown at the end. */
+export async function changeMany<T>(
+  items: Iterable<T>,
+  change: (item: T) => boolean | Promise<boolean>,
+): Promise<boolean> {
+  let synced = true
+  let refusal: { error: unknown } | undefined
+  await inSlices(listOf(items), async (slice) => {
+    for (const outcome of await Promise.allSettled(slice.map(async (item) => change(item)))) {
+      if (outcome.status === 'fulfilled') synced &&= outcome.value
+      else refusal ??= { error: outcome.reason }
+    }
+  })
+  if (refusal) throw refusal.error
+  return synced
+}

@@ -1,0 +1,259 @@
+import type { EntrySettings } from '../config/entry-options.js'
+import { parseNamespaceOptions } from '../config/namespace-options.js'
+import type { EntryOptions, Key, NamespaceOptions } from '../config/types.js'
+import type { BloomGuard } from '../protections/bloom/guard.js'
+import { now } from '../runtime/clock.js'
+import { CacheError } from '../runtime/errors.js'
+import { checkKey } from '../values/keys.js'
+import type { BatchLoader } from './batch-source.js'
+import { changeMany, getMany, getOrSetMany } from './batches.js'
+import type { CacheEvents, LoadInterceptor } from './events.js'
+import { inspect } from './inspect.js'
+import { reportUnstorable } from './load.js'
+import { Attempt, Context, LoaderSource } from './origin.js'
+import { areRoutine, checkOptions, entryOptionsOf, type Policy, withGiven } from './policy.js'
+import { read } from './read.js'
+import type { Scope } from './scope.js'
+import { countMiss, type Waiter } from './serve.js'
+import { type CacheStats, statsOf } from './stats.js'
+import type { Bloom, EntryInfo, Everywhere, LoadContext, SyncResult, WrapOptions } from './types.js'
+import { type AnyCache, type AnyFunction, checkFunction, wrap } from './wrap.js'
+import { admitKey, mark, marksOfTags, set, write } from './write.js'
+
+type Options = EntryOptions<never> | undefined
+
+const LOADER_HINT = 'it gives the value when no tier has it'
+
+/** Turns an invalidation's outcome, or its refusal, into the promise that callers get. */
+function synced(invalidate: () => boolean | Promise<boolean>): Promise<SyncResult> {
+  try {
+    const outcome = invalidate()
+    return typeof outcome === 'boolean' ? Promise.resolve({ synced: outcome }) : outcome.then(toResult)
+  } catch (error) {
+    return Promise.reject(error)
+  }
+}
+
+function toResult(synced: boolean): SyncResult {
+  return { synced }
+}
+
+function sameFields(a: object, b: object): boolean {
+  let count = 0
+  for (const name in a) {
+    if (a[name as keyof object] !== b[name as keyof object]) return false
+    count++
+  }
+  for (const _ in b) count--
+  return count === 0
+}
+
+/** The `Cache` that users hold: it checks arguments, takes memory hits, and passes the rest on. `types.ts` documents it. */
+export class Handle {
+  /** Namespaces asked for through this handle, with the options that each was last given. */
+  private readonly children = new Map<string, { plain: Handle; options?: object; withOptions?: Handle }>()
+  private readonly refreshAhead: number
+
+  /** `given` has the entry options of a namespace that was asked for again with other ones. */
+  constructor(
+    private readonly scope: Scope,
+    private readonly given?: Partial<EntrySettings>,
+  ) {
+    this.refreshAhead = given?.refreshAhead ?? 0
+  }
+
+  getOrSet(key: Key, loader: (context: LoadContext) => unknown, options?: Options): Promise<unknown> {
+    if (options === undefined) return this.hit(key, this.refreshAhead) ?? this.load(key, loader, options)
+    const hit = areRoutine(options) ? this.hit(key, (options.refreshAhead ?? this.refreshAhead) || 0) : undefined
+    return hit ?? this.load(key, loader, options)
+  }
+
+  get(key: Key): Promise<unknown> {
+    return this.hit(key, 0) ?? new Promise((resolve, reject) => this.read(key, { resolve, reject }))
+  }
+
+  has(key: Key): Promise<boolean> {
+    if (this.scope.memory.hit(key, 0) !== undefined) return Promise.resolve(true)
+    return new Promise((resolve, reject) =>
+      this.read(key, { resolve: (_, entry) => resolve(entry !== undefined), reject }),
+    )
+  }
+
+  peek(given: Key): unknown {
+    const { scope } = this
+    const hit = scope.memory.hit(given, 0)
+    if (hit !== undefined) return scope.open(hit)
+    const key = checkKey(given)
+    const time = now()
+    const entry = scope.memory.recall(key, time)
+    if (entry !== undefined && time < entry.staleAt) return scope.open(entry)
+    countMiss(scope, key)
+    return undefined
+  }
+
+  async inspect(key: Key): Promise<EntryInfo | undefined> {
+    return inspect(this.scope, checkKey(key))
+  }
+
+  getMany(keys: readonly Key[]): Promise<unknown[]> {
+    return getMany(this.scope, keys)
+  }
+
+  async getOrSetMany(keys: readonly Key[], loader: BatchLoader, options?: Options): Promise<unknown[]> {
+    checkFunction('The loader', loader, LOADER_HINT)
+    return getOrSetMany(this.scope, keys, loader, this.policy(options))
+  }
+
+  set(key: Key, value: unknown, options?: Options): Promise<SyncResult> {
+    return synced(() => set(this.scope, checkKey(key), value, () => this.policy(options)))
+  }
+
+  /** For `@cachePut`: a `set` that reports a refusal instead of rejecting, since the method itself has succeeded. */
+  put(key: string, value: unknown, options: Options): Promise<unknown> {
+    return this.set(key, value, options).catch((error: Error) =>
+      reportUnstorable(this.scope, key, error.cause ?? error),
+    )
+  }
+
+  setMany(entries: Iterable<readonly [Key, unknown]>, options?: Options): Promise<SyncResult> {
+    let policy: Policy | undefined
+    const policyOf = (): Policy => (policy ??= this.policy(options))
+    return synced(() =>
+      changeMany(entries, (pair) => {
+        if (!Array.isArray(pair)) throw new CacheError('INVALID_ARGUMENT', 'setMany takes [key, value] pairs')
+        return set(this.scope, checkKey(pair[0]), pair[1], policyOf)
+      }),
+    )
+  }
+
+  delete(key: Key): Promise<SyncResult> {
+    return synced(() => write(this.scope, checkKey(key), 'delete'))
+  }
+
+  deleteMany(keys: Iterable<Key>): Promise<SyncResult> {
+    return synced(() => changeMany(keys, (key) => write(this.scope, checkKey(key), 'delete')))
+  }
+
+  expire(key: Key): Promise<SyncResult> {
+    return synced(() => write(this.scope, checkKey(key), 'expire'))
+  }
+
+  deleteByTag(tags: string | readonly string[]): Promise<SyncResult> {
+    return synced(() => mark(this.scope, marksOfTags(tags)))
+  }
+
+  clear(): Promise<SyncResult> {
+    return synced(() => mark(this.scope, [this.scope.space.path]))
+  }
+
+  wrap(fn: AnyFunction, options: WrapOptions<any[]>): AnyFunction {
+    return wrap(() => this as unknown as AnyCache, fn, options)
+  }
+
+  namespace(name: string, options?: NamespaceOptions<never>): Handle {
+    let child = this.children.get(name)
+    if (options === undefined && child) return child.plain
+    if (child?.options && options && sameFields(options, child.options)) return child.withOptions as Handle
+    const settings = options === undefined ? undefined : parseNamespaceOptions(options)
+    const scope = this.scope.child(name)
+    child ??= { plain: new Handle(scope) }
+    this.children.set(name, child)
+    if (settings === undefined) return child.plain
+    const defining = Object.keys(scope.own).length === 0
+    scope.define(settings)
+    child.options = { ...options }
+    child.withOptions = defining ? child.plain : new Handle(scope, entryOptionsOf(settings))
+    return child.withOptions
+  }
+
+  get enabled(): boolean {
+    return this.scope.enabled
+  }
+
+  enable(options?: Everywhere): Promise<SyncResult> | undefined {
+    return this.turn(true, options)
+  }
+
+  disable(options?: Everywhere): Promise<SyncResult> | undefined {
+    return this.turn(false, options)
+  }
+
+  get bloom(): Bloom {
+    const { scope } = this
+    const filter = (): BloomGuard => {
+      if (scope.filter) return scope.filter
+      throw new CacheError('INVALID_ARGUMENT', `There is no Bloom filter in ${scope.title}: set its \`bloom\` option`)
+    }
+    return {
+      add: (keys) => synced(() => filter() && changeMany(keys, (key) => admitKey(scope, checkKey(key)))),
+      rebuild: async () => filter().rebuild(),
+      info: () => filter().info(),
+    }
+  }
+
+  stats(): CacheStats {
+    return statsOf(this.scope)
+  }
+
+  on<Name extends keyof CacheEvents>(event: Name, listener: (payload: CacheEvents[Name]) => unknown): () => void {
+    return this.scope.core.events.on(this.scope.space.path, event, listener)
+  }
+
+  intercept(interceptor: LoadInterceptor): () => void {
+    checkFunction('An interceptor', interceptor, 'it gets the call and a function that runs the loader')
+    return this.scope.core.events.intercept(this.scope.space.path, interceptor)
+  }
+
+  ready(): Promise<void> {
+    return this.scope.core.ready()
+  }
+
+  close(): Promise<void> {
+    return this.scope.core.close()
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  private hit(key: Key, refreshAhead: number): Promise<unknown> | undefined {
+    const { scope } = this
+    const entry = scope.memory.hit(key, refreshAhead)
+    if (entry === undefined) return undefined
+    try {
+      return Promise.resolve(scope.open(entry))
+    } catch (error) {
+      return Promise.reject(error)
+    }
+  }
+
+  private read(given: Key, waiter: Waiter): void {
+    const key = checkKey(given)
+    if (this.scope.enabled) read(this.scope, key, waiter)
+    else waiter.resolve(undefined)
+  }
+
+  private load(given: Key, loader: (context: LoadContext) => unknown, options: Options): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const key = checkKey(given)
+      const policy = this.policy(options)
+      checkFunction('The loader', loader, LOADER_HINT)
+      if (!this.scope.enabled) return resolve(loader(new Context(given, undefined, new Attempt())))
+      read(this.scope, key, { resolve, reject }, { given, policy, source: new LoaderSource(given, loader) })
+    })
+  }
+
+  private policy(options: Options): Policy {
+    const base = this.given ? withGiven(this.scope.policy, this.given) : this.scope.policy
+    return options === undefined ? base : withGiven(base, checkOptions(options))
+  }
+
+  private turn(on: boolean, options: Everywhere | undefined): Promise<SyncResult> | undefined {
+    const { everywhere = false, ...unknown } = Object(options)
+    if (typeof everywhere !== 'boolean' || Object.keys(unknown).length > 0 || typeof (options ?? {}) !== 'object') {
+      throw new CacheError('INVALID_ARGUMENT', 'The only option of enable and disable is { everywhere: true }')
+    }
+    this.scope.switch.set(on)
+    return everywhere ? this.scope.switch.broadcast(on).then(toResult) : undefined
+  }
+}

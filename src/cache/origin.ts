@@ -1,0 +1,95 @@
+import type { Key } from '../config/types.js'
+import type { Abortable } from '../protections/load-limit.js'
+import { real } from '../runtime/timers.js'
+import type { Flight, Source } from './flight.js'
+import type { Scope } from './scope.js'
+import type { LoadContext } from './types.js'
+
+/** One call of a loader, which `loadTimeout` may abort. */
+export class Attempt implements Abortable {
+  reason: Error | undefined
+  onAbort: (() => void) | undefined
+  private controller: AbortController | undefined
+
+  /** Made on demand: it costs more than the rest of a load. */
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController()
+    if (this.reason) this.controller.abort(this.reason)
+    return this.controller.signal
+  }
+
+  abort(reason: Error): void {
+    this.reason ??= reason
+    this.controller?.abort(reason)
+    this.onAbort?.()
+  }
+}
+
+export class Context implements LoadContext {
+  readonly #attempt: Attempt
+
+  constructor(
+    readonly key: Key,
+    readonly stale: unknown,
+    attempt: Attempt,
+  ) {
+    this.#attempt = attempt
+  }
+
+  get signal(): AbortSignal {
+    return this.#attempt.signal
+  }
+}
+
+/** Calls a loader: within the cap on loads, through the interceptors, and counted. */
+export function callOrigin<T>(
+  scope: Scope,
+  keys: readonly Key[],
+  attempt: Attempt,
+  loader: () => T | PromiseLike<T>,
+): Promise<T> {
+  const { core, space, name: namespace } = scope
+  let call = (): Promise<T> => count(scope, keys, loader)
+  for (const { path, run } of core.events.interceptors) {
+    const inner = call
+    if (space.lineage.includes(path)) call = () => run({ namespace, keys }, inner)
+  }
+  return scope.limit ? scope.limit.run(attempt, call) : call()
+}
+
+async function count<T>(scope: Scope, keys: readonly Key[], loader: () => T | PromiseLike<T>): Promise<T> {
+  const { tally, core } = scope
+  const startedAt = real.now()
+  let failed = false
+  let error: unknown
+  tally.loads++
+  try {
+    return await loader()
+  } catch (thrown) {
+    tally.loadErrors++
+    failed = true
+    error = thrown
+    throw thrown
+  } finally {
+    const duration = real.now() - startedAt
+    tally.loadTime += duration
+    if (core.events.wants.load)
+      core.events.emit('load', scope.space, { namespace: scope.name, keys, duration, failed, error })
+  }
+}
+
+/** The source of a single `getOrSet`. */
+export class LoaderSource implements Source {
+  constructor(
+    private readonly given: Key,
+    private readonly loader: (context: LoadContext) => unknown,
+  ) {}
+
+  load(flight: Flight): Promise<unknown> {
+    const { scope, old } = flight
+    const { given, loader } = this
+    const attempt = new Attempt()
+    flight.attempt = attempt
+    return callOrigin(scope, [given], attempt, () => loader(new Context(given, old && scope.open(old), attempt)))
+  }
+}

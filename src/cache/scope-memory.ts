@@ -1,0 +1,127 @@
+import { now } from '../runtime/clock.js'
+import { goneAtIn } from '../tiers/decode.js'
+import { ENTRY_OVERHEAD, type MemoryTier } from '../tiers/memory/memory-tier.js'
+import type { Eviction } from '../tiers/memory/queue.js'
+import { Entry } from '../values/entry.js'
+import { weigh } from '../values/weigh.js'
+import type { Scope } from './scope.js'
+import type { Validity } from './validity.js'
+
+interface Shelf {
+  readonly tier: MemoryTier
+  readonly entries: Map<string, Entry>
+}
+
+/** One namespace's view of the memory tiers. */
+export class ScopeMemory {
+  private readonly shelves: Shelf[]
+  private readonly front: Map<string, Entry>
+  private readonly eviction: Eviction | undefined
+  private readonly validity: Validity
+
+  constructor(private readonly scope: Scope) {
+    const { memory, validity } = scope.core
+    this.shelves = memory.map((tier) => ({ tier, entries: tier.shelf(scope.space) }))
+    this.front = this.shelves[0]?.entries ?? new Map()
+    this.eviction = memory[0]?.eviction
+    this.validity = validity
+  }
+
+  /** The hit path: a fresh entry about which there is nothing to decide. Everything else is left to `recall`. */
+  hit(given: unknown, refreshAhead: number): Entry | undefined {
+    const key = typeof given === 'number' && Number.isFinite(given) ? `${given}` : (given as string)
+    const entry = this.front.get(key)
+    if (entry === undefined) return undefined
+    const { validity } = this
+    const time = now()
+    if (time >= entry.hotUntil || time >= validity.trustedUntil) return undefined
+    if (entry.checked !== validity.revision && !validity.survives(entry)) return undefined
+    if (refreshAhead !== 0 && time >= entry.dueAt(refreshAhead)) return undefined
+    this.eviction?.touch(entry)
+    this.scope.countHit(0, key)
+    return entry
+  }
+
+  /** The first fresh entry, else the first stale one. It changes and counts nothing. */
+  find(key: string, time: number): { entry: Entry; tier: number } | undefined {
+    let stale: { entry: Entry; tier: number } | undefined
+    for (let tier = 0; tier < this.shelves.length; tier++) {
+      const entry = this.shelves[tier]?.entries.get(key)
+      if (entry === undefined || !this.validity.allows(entry, time)) continue
+      if (time < entry.staleAt) return { entry, tier }
+      stale ??= { entry, tier }
+    }
+    return stale
+  }
+
+  /** `find` for a read: it counts, copies a fresh entry into faster tiers, and drops dead ones. */
+  recall(key: string, time: number): Entry | undefined {
+    const { scope, shelves } = this
+    const found = this.find(key, time)
+    const missed = found !== undefined && time < found.entry.staleAt ? found.tier : shelves.length
+    for (let index = 0; index < missed; index++) {
+      const { tier, entries } = shelves[index] as Shelf
+      const entry = entries.get(key)
+      if (entry !== undefined && !scope.core.alive(entry, time)) tier.remove(entry)
+      scope.countersOf(index).misses++
+    }
+    if (found === undefined) return undefined
+    const { entry, tier } = found
+    shelves[tier]?.tier.eviction.touch(entry)
+    if (missed === tier) {
+      for (const shelf of shelves.slice(0, tier))
+        this.shelve(shelf, copyOf(entry), time, entry.goneAt, this.validity.offline.has(entry))
+      scope.countHit(tier, key)
+    }
+    return entry
+  }
+
+  /**
+   * Puts an entry in every memory tier. `asOf` is when it was known to be current, unless it comes from a tier with
+   * messages. If no link can vouch for it, that bounds its life.
+   */
+  keep(entry: Entry, id: string, asOf: number | undefined): void {
+    const { shelves, scope } = this
+    if (shelves.length === 0) return
+    const { fleets, maxLag } = scope.core
+    const time = now()
+    const offline = asOf !== undefined && maxLag < Infinity && !fleets.every((fleet) => fleet.hears(id, time))
+    const { label, key, value } = entry
+    entry.size = ENTRY_OVERHEAD + weigh(key) + weigh(value, scope.shared ? new Set() : undefined) + label.unbilled
+    label.unbilled = 0
+    for (let index = shelves.length - 1; index >= 0; index--) {
+      this.shelve(
+        shelves[index] as Shelf,
+        index === 0 ? entry : copyOf(entry),
+        time,
+        offline ? asOf + maxLag : Infinity,
+        offline,
+      )
+    }
+  }
+
+  drop(key: string): void {
+    for (const { tier, entries } of this.shelves) {
+      const entry = entries.get(key)
+      if (entry !== undefined) tier.remove(entry)
+    }
+  }
+
+  expire(key: string): void {
+    for (const { entries } of this.shelves) entries.get(key)?.expire(now())
+  }
+
+  private shelve({ tier, entries }: Shelf, entry: Entry, time: number, limit: number, offline: boolean): void {
+    entry.goneAt = Math.min(goneAtIn(entry, time, tier.settings.maxTtl), limit)
+    entry.hotUntil = Math.min(entry.dueAt(entry.label.refreshAhead), entry.goneAt)
+    if (offline) this.validity.offline.add(entry)
+    tier.put(entries, entry)
+  }
+}
+
+function copyOf(entry: Entry): Entry {
+  const copy = new Entry(entry.key, entry.value, entry.label, entry.storedAt, entry.staleAt, entry.goneAt)
+  copy.checked = entry.checked
+  copy.size = entry.size
+  return copy
+}

@@ -1,0 +1,15 @@
+import { breathe } from '../runtime/timers.js'
+
+const SLICE = 1000
+
+/** Works through a long list a slice at a time, so that other callers get their turn. The first slice starts at once. */
+export async function inSlices<T>(
+  items: readonly T[],
+  work: (slice: readonly T[], offset: number) => Promise<void> | void,
+): Promise<void> {
+  for (let offset = 0; offset < items.length; offset += SLICE) {
+    if (offset > 0) await breathe()
+    const working = work(items.length <= SLICE ? items : items.slice(offset, offset + SLICE), offset)
+    if (working !== undefined) await working
+  }
+}
