@@ -17,7 +17,7 @@ export async function startChild(file: URL, ...argv: string[]) {
     pending.delete(id)
   })
   const exited = once(child, 'exit').then(([code, signal]) => new Error(`the child ended with ${signal ?? code}`))
-  void exited.then((error) => pending.forEach(({ reject }) => reject(error)))
+  void exited.then((error) => pending.forEach((call) => call.reject(error)))
   const first = await Promise.race([once(child, 'message'), exited])
   if (first instanceof Error) throw first
   return {
