@@ -1,7 +1,13 @@
+import { readdirSync } from 'node:fs'
 import { defineConfig } from 'tsup'
 
+const integrations = readdirSync('src', { recursive: true, encoding: 'utf8' }).flatMap((file) => {
+  const name = /^integrations[\\/]([^\\/]+)[\\/]index\.ts$/.exec(file)?.[1]
+  return name ? [[name, `src/${file}`]] : []
+})
+
 export default defineConfig({
-  entry: { index: 'src/index.ts' },
+  entry: { index: 'src/index.ts', ...Object.fromEntries(integrations) },
   format: ['esm', 'cjs'],
   target: 'node20',
   clean: true,
