@@ -100,8 +100,11 @@ export interface SharedFilter {
   status(): Promise<{ build: string; builtAt: number; age: number } | undefined>
   /** Sets the build's bits in `bitmap`. `false` if the build was replaced, evicted or damaged meanwhile. */
   download(build: string, bitmap: Uint8Array): Promise<boolean>
-  /** Publishes what `scan` returns, with every key added since it began. `false` if another process is building. */
-  build(scan: () => Promise<Uint8Array>): Promise<boolean>
+  /**
+   * Publishes what `scan` returns, with every key added since it began. `false` if another process is building,
+   * or has already replaced the build `over`.
+   */
+  build(over: string, scan: () => Promise<Uint8Array>): Promise<boolean>
 }
 
 /** The cache, as its shared tiers see it. */

@@ -34,7 +34,9 @@ export interface Filter extends Pick<BloomFilter, 'add' | 'has'> {
 
 /** Loads the library on first use: it is slow to import, and patches the global `Reflect`. */
 export async function createFilter({ bits, hashes }: FilterSize): Promise<Filter> {
-  const { default: library } = await import('bloom-filters')
+  const loaded = await import('bloom-filters')
+  // It is CommonJS: Node puts its exports under `default`, and some loaders and bundlers do not.
+  const library = loaded.default ?? loaded
   const filter = new library.BloomFilter(bits, hashes)
   return Object.assign(filter, { _hashing: hashing, bitmap: filter._filter.array })
 }

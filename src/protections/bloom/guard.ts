@@ -11,7 +11,7 @@ import { scanKeys } from './scan.js'
 const POLL = 2000
 const SOON = 100
 const LONGEST_RETRY = 60_000
-/** The estimate of the number of keys is rough, so it has to pass the capacity by this much. */
+/** The estimate of the number of keys is rough, so it has to pass the capacity by this much, and by its own noise. */
 const OVER_CAPACITY = 1.05
 
 /** The state of a Bloom filter. */
@@ -58,10 +58,10 @@ export class BloomGuard {
   private addedSinceCheck = 0
   private reportedOver = false
   private failures = 0
-  private work: Promise<unknown> = Promise.resolve()
   private timer: NodeJS.Timeout | undefined
   private state: 'idle' | 'running' | 'closed' = 'idle'
-  private first: Promise<boolean> | undefined
+  /** The round that is queued last, until it ends. */
+  private latest: Promise<boolean> | undefined
 
   constructor(
     private readonly settings: BloomSettings,
@@ -91,15 +91,12 @@ export class BloomGuard {
   start(): void {
     if (this.state !== 'idle') return
     this.state = 'running'
-    this.first = this.enqueue(false)
+    void this.enqueue(false)
   }
 
   async ready(): Promise<void> {
-    await this.first?.finally(() => {
-      this.first = undefined
-    })
     while (this.state === 'running' && !this.sure(now())) {
-      await this.enqueue(false)
+      await (this.latest ?? this.enqueue(false))
       if (!this.sure(now())) await sleep(SOON)
     }
   }
@@ -115,7 +112,7 @@ export class BloomGuard {
     const fill = this.current ? countBits(this.current.bitmap) / bits : 0
     const estimatedKeys = Math.round((-bits / hashes) * Math.log(Math.max(1 - fill, 1 / bits))) || 0
     const state = this.current === undefined ? 'building' : this.sure(now()) ? 'ready' : 'unsure'
-    const overCapacity = estimatedKeys > capacity * OVER_CAPACITY
+    const overCapacity = estimatedKeys > capacity * OVER_CAPACITY + Math.sqrt(capacity)
     return { state, capacity, bits, hashes, fill, estimatedKeys, estimatedErrorRate: fill ** hashes, overCapacity }
   }
 
@@ -136,8 +133,13 @@ export class BloomGuard {
 
   /** Runs one round of upkeep after those before it. Gives whether it made a new build. */
   private enqueue(force: boolean): Promise<boolean> {
-    const round = detached(() => this.work.then(() => this.round(force)))
-    this.work = round.catch(ignore)
+    const before = this.latest?.catch(ignore)
+    const round = detached(() => Promise.resolve(before).then(() => this.round(force)))
+    const ended = (): void => {
+      if (this.latest === round) this.latest = undefined
+    }
+    this.latest = round
+    round.then(ended, ended)
     return round
   }
 
@@ -173,9 +175,10 @@ export class BloomGuard {
 
   private async keepShared(shared: SharedFilter, force: boolean): Promise<boolean> {
     await this.owner.connected()
-    const age = await this.mirror(shared)
+    const { age, build } = await this.mirror(shared)
     if (!force && age < this.settings.rebuildEvery) return false
-    const built = await shared.build(() => this.fillNew((filter) => this.scan(filter).then(() => filter.bitmap)))
+    const scan = (): Promise<Uint8Array> => this.fillNew((filter) => this.scan(filter).then(() => filter.bitmap))
+    const built = await shared.build(build, scan)
     if (built) {
       this.builtAt = 0
       this.doubts++
@@ -184,18 +187,18 @@ export class BloomGuard {
     return built
   }
 
-  /** Brings the mirror up to date with the shared build, and gives its age: `Infinity` if a new one is needed. */
-  private async mirror(shared: SharedFilter): Promise<number> {
+  /** Brings the mirror up to date with the shared build, and gives that. Its age is `Infinity` if it is of no use. */
+  private async mirror(shared: SharedFilter): Promise<{ build: string; age: number }> {
     const { doubts } = this
     const live = await shared.status()
     // A build older than one already seen means that Redis went back, and it lacks whatever came since.
-    if (live === undefined || live.builtAt < this.builtAt) return Infinity
-    if (live.build === this.build && this.settled === doubts) return live.age
+    if (live === undefined || live.builtAt < this.builtAt) return { build: live?.build ?? '', age: Infinity }
+    if (live.build === this.build && this.settled === doubts) return live
     const download = async (filter: Filter): Promise<void> => {
       if (await shared.download(live.build, filter.bitmap)) this.adopt(filter, doubts, live.build, live.builtAt)
     }
     await (live.build === this.build ? download(this.current as Filter) : this.fillNew(download))
-    return live.age
+    return live
   }
 
   private async fillNew<T>(fill: (filter: Filter) => Promise<T>): Promise<T> {

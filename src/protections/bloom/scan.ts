@@ -3,7 +3,9 @@ import { breathe, LONGEST_DELAY, real } from '../../runtime/timers.js'
 import { checkKey } from '../../values/keys.js'
 import type { Filter } from './filter.js'
 
-const KEYS_PER_TURN = 4096
+/** Milliseconds of listing and hashing before the event loop gets a turn. */
+const TURN = 5
+const KEYS_PER_CLOCK_READ = 16
 
 /**
  * Adds all that `keys` lists to the filter, without holding up the event loop. It rejects if no key comes for
@@ -17,17 +19,20 @@ export function scanKeys(
 ): Promise<void> {
   let count = 0
   let stalled = false
+  let turnEnds = real.now() + TURN
   const add = (key: unknown): boolean => {
+    if (stalled || stopped()) throw new Error('the build was stopped')
     filter.add(checkKey(key))
-    return ++count % KEYS_PER_TURN === 0
+    return ++count % KEYS_PER_CLOCK_READ === 0 && real.now() >= turnEnds
   }
   const pause = async (): Promise<void> => {
     await breathe()
-    if (stalled || stopped()) throw new Error('the build was stopped')
+    turnEnds = real.now() + TURN
   }
   const scan = async (): Promise<void> => {
     const listing = await keys()
-    if (typeof listing === 'string') throw new Error('keys() must give an iterable of keys, not one string')
+    if (typeof listing !== 'object' || !listing || !(Symbol.iterator in listing || Symbol.asyncIterator in listing))
+      throw new Error('keys() must give an array or another iterable of keys')
     if (Symbol.asyncIterator in listing) {
       for await (const key of listing) if (add(key)) await pause()
     } else {

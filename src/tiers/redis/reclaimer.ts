@@ -3,7 +3,7 @@ import { later, real } from '../../runtime/timers.js'
 import { pathOfId } from '../../values/keys.js'
 import { Space } from '../../values/label.js'
 import { StoredRecord } from '../../values/record.js'
-import { Envelope } from './envelope.js'
+import { Envelope, SEEN_LENGTH } from './envelope.js'
 import type { Link } from './link.js'
 import { Op, SCAN } from './scripts/entries.js'
 import { RECLAIM_TERM, RECLAIMING } from './scripts/ledger.js'
@@ -20,6 +20,8 @@ const PASS_REST = 10
  */
 export class Reclaimer {
   private running = false
+  /** This pass met a dead entry under a running load. If that fails, the entry stays, so another pass is due. */
+  private unfinished = false
 
   constructor(private readonly link: Link) {}
 
@@ -29,6 +31,7 @@ export class Reclaimer {
 
   async run(): Promise<void> {
     this.running = true
+    this.unfinished = false
     // A pass that fails is taken up again, here or elsewhere, when its turn runs out.
     await this.pass().catch(ignore)
     this.running = false
@@ -56,7 +59,7 @@ export class Reclaimer {
       }
     }
     const rest = freed * 10 > seen ? 0 : Math.round((real.now() - startedAt) * PASS_REST)
-    await topology.home.run(RECLAIMING, () => ({ args: [`${rest}`, `${epoch}`, `${head}`] }))
+    await topology.home.run(RECLAIMING, () => ({ args: [`${rest}`, `${this.unfinished ? -1 : epoch}`, `${head}`] }))
   }
 
   private async discardDead(shard: Shard, found: Buffer[]): Promise<number> {
@@ -69,12 +72,15 @@ export class Reclaimer {
       if (id.startsWith('/#') || !id.includes(':')) continue
       if (space?.path !== pathOfId(id)) space = new Space(pathOfId(id))
       const envelope = new Envelope(found[at + 1] as Buffer)
-      const record = envelope.start === 0 ? StoredRecord.read(envelope.cursor, space) : undefined
+      const record = StoredRecord.read(envelope.cursor, space)
       if (!record || envelope.epoch > ledger.epoch || ledger.allows(envelope.epoch, envelope.version, record.label))
         continue
-      discards.push(
-        new Promise((done) => shard.batcher.changes.add({ op: Op.discard, key, args: [envelope.seen()], done })),
-      )
+      if ((envelope.lease()?.until ?? 0) > shard.clock.earliest()) {
+        this.unfinished = true
+        continue
+      }
+      const args = [envelope.bytes.subarray(0, SEEN_LENGTH)]
+      discards.push(new Promise((done) => shard.batcher.changes.add({ op: Op.discard, key, args, done })))
     }
     if ((await Promise.all(discards)).includes(undefined)) throw new Error('the shard failed')
     return discards.length

@@ -44,12 +44,12 @@ export class RedisFilter implements SharedFilter {
     return (await this.step('verify', build)) === 1
   }
 
-  async build(scan: () => Promise<Uint8Array>): Promise<boolean> {
+  async build(over: string, scan: () => Promise<Uint8Array>): Promise<boolean> {
     // Tells processes that have no filter configured to add the keys that they write all the same.
     const flagged =
       this.link.ledger.hasFilter(this.path) || (await this.parts.writer.amend(HAS_FILTER + this.path, true))
     const build = this.link.names.token()
-    if (!flagged || !this.granted(await this.step('begin', build))) return false
+    if (!flagged || !this.granted(await this.step('begin', build, over))) return false
     const renew = (): void => void this.step('renew', build).catch(ignore)
     const timer = detached(() => real.setInterval(renew, BUILD_TERM / 4).unref())
     try {

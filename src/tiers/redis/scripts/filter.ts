@@ -17,10 +17,11 @@ local function bitmapOf(field) return registry .. ':' .. field end
 local function drop(field)
   redis.call('HDEL', registry, field)
   redis.call('DEL', bitmapOf(field))
+  return nil
 end
 
 local function save(field, filter)
-  local text = table.concat({ filter.build, int(epoch), int(filter.begun), int(filter.ends), int(filter.set) }, ' ')
+  local text = table.concat({ filter.build, int(epoch), int(filter.begun), int(filter.ends), int(filter.set), filter.server }, ' ')
   redis.call('HSET', registry, field, text)
 end
 
@@ -28,11 +29,11 @@ local function open(field)
   local text = redis.call('HGET', registry, field)
   if not text then return nil end
   local bits, hashes = string.match(field, '^(%d+)x(%d+):')
-  local build, era, begun, ends, set = string.match(text, '^(%w+) (%d+) (%d+) (%d+) (%d+)$')
+  local build, era, begun, ends, set, server = string.match(text, '^(%w+) (%d+) (%d+) (%d+) (%d+) (%w*)$')
   if not bits or tonumber(era) ~= epoch or redis.pcall('GETRANGE', bitmapOf(field), bits / 8, -1) ~= build then
     return drop(field)
   end
-  return { build = build, begun = tonumber(begun), ends = tonumber(ends), set = tonumber(set), bits = tonumber(bits), hashes = tonumber(hashes) }
+  return { build = build, server = server, begun = tonumber(begun), ends = tonumber(ends), set = tonumber(set), bits = tonumber(bits), hashes = tonumber(hashes) }
 end
 
 local function countSet(key, filter) return redis.call('BITCOUNT', key, 0, filter.bits / 8 - 1) end
@@ -76,6 +77,11 @@ local step, size, build = take(), take(), take()
 local live, coming, upload = size .. ':live', size .. ':next', bitmapOf(size .. ':upload')
 local field = (step == 'status' or step == 'download' or step == 'verify') and live or coming
 local filter = open(field)
+
+-- A snapshot or a replica may lack keys whose writers have gone, so a bitmap is believed only on the server that began it.
+local info = redis.pcall('INFO', 'server')
+local server = type(info) == 'string' and string.match(info, 'run_id:(%w+)') or ''
+if filter and server ~= '' and filter.server ~= '' and filter.server ~= server then filter = drop(field) end
 redis.call('PEXPIRE', registry, ${IDLE_LIFE})
 
 if step == 'status' then
@@ -85,10 +91,11 @@ end
 
 if full and (step == 'begin' or step == 'upload') then return finish({ full }) end
 if step == 'begin' then
-  if epoch == 0 or (filter and now < filter.ends) then return finish(0) end
+  local inForce = open(live)
+  if epoch == 0 or (filter and now < filter.ends) or (inForce and inForce.build ~= take()) then return finish(0) end
   redis.call('DEL', bitmapOf(coming), upload)
   redis.call('SETRANGE', bitmapOf(coming), string.match(size, '^%d+') / 8, build)
-  filter = { build = build, begun = now, set = 0 }
+  filter = { build = build, server = server, begun = now, set = 0 }
 end
 
 if not filter or filter.build ~= build then return finish(0) end
