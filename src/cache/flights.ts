@@ -1,9 +1,10 @@
+import { ChurnMap } from '../runtime/churn-map.js'
 import type { Flight } from './flight.js'
 
 /** A namespace's flights that still own their keys. Only these may be joined, or may store what they find. */
 export class Flights {
-  private readonly reads = new Map<string, Flight>()
-  private readonly loads = new Map<string, Flight>()
+  private readonly reads = new ChurnMap<string, Flight>()
+  private readonly loads = new ChurnMap<string, Flight>()
   /** Further loads of a key, under `singleflight: false`. */
   private readonly extra = new Map<string, Set<Flight>>()
 

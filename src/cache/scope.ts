@@ -4,6 +4,7 @@ import type { BloomSettings, NamespaceSettings } from '../config/namespace-optio
 import { Backoff } from '../protections/backoff.js'
 import { BloomGuard } from '../protections/bloom/guard.js'
 import { LoadLimit } from '../protections/load-limit.js'
+import { ChurnMap } from '../runtime/churn-map.js'
 import { CacheError, quote } from '../runtime/errors.js'
 import type { Entry } from '../values/entry.js'
 import { childPath } from '../values/keys.js'
@@ -25,7 +26,7 @@ export class Scope {
   readonly switch: Switch
   readonly flights = new Flights()
   /** The last change of each key that has not yet reached every shared tier. */
-  readonly writes = new Map<string, Write>()
+  readonly writes = new ChurnMap<string, Write>()
   readonly backoff = new Backoff()
   readonly tally = newTally()
   readonly tierCounters: TierCounters[]

@@ -6,7 +6,8 @@ import { seededRandom, VALUES, zipf } from './values.mjs'
 const { workload, contender, url, servers, seconds } = JSON.parse(process.argv[2])
 const { op, callers } = workload
 const BATCH = 100
-const ORDER_LENGTH = 2 ** 20
+const ORDER_LENGTH = 2 ** (workload.keys > 10_000 ? 20 : 16)
+const LAST = ORDER_LENGTH - 1
 const SAMPLE_EVERY = workload.value === '1 MB' || op === 'batch' ? 1 : 32
 
 const random = seededRandom()
@@ -32,12 +33,12 @@ function check(value, id) {
 }
 
 const batchAt = (at) => {
-  const first = order[at % ORDER_LENGTH] % (keys.length - BATCH)
+  const first = order[at & LAST] % (keys.length - BATCH)
   return keys.slice(first, first + BATCH)
 }
 const isWrite = (at) => op === 'write' || (op === 'mixed' && at % 50 === 0)
-const read = (at) => cache.read(keys[order[at % ORDER_LENGTH]])
-const write = (at) => cache.write(keys[order[at % ORDER_LENGTH]], rows[order[at % ORDER_LENGTH]])
+const read = (at) => cache.read(keys[order[at & LAST]])
+const write = (at) => cache.write(keys[order[at & LAST]], rows[order[at & LAST]])
 const readNew = (at) => cache.read(keyOf(keys.length + at))
 const call = {
   hit: read,
@@ -48,14 +49,14 @@ const call = {
   batch: (at) => cache.readMany(batchAt(at)),
 }[op]
 const verify = {
-  hit: (value, at) => check(value, order[at % ORDER_LENGTH]),
+  hit: (value, at) => check(value, order[at & LAST]),
   write: () => {},
-  mixed: (value, at) => isWrite(at) || check(value, order[at % ORDER_LENGTH]),
+  mixed: (value, at) => isWrite(at) || check(value, order[at & LAST]),
   miss: (value, at) => check(value, at % rows.length),
   refused: (value, at) => value === null || check(value, at % rows.length),
   batch: (values, at) => {
     equal(values.length, BATCH)
-    values.forEach((value, index) => check(value, (order[at % ORDER_LENGTH] % (keys.length - BATCH)) + index))
+    values.forEach((value, index) => check(value, (order[at & LAST] % (keys.length - BATCH)) + index))
   },
 }[op]
 

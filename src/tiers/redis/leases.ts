@@ -1,3 +1,4 @@
+import { ChurnMap } from '../../runtime/churn-map.js'
 import { later, real } from '../../runtime/timers.js'
 import type { Item, Ref, Ticket } from '../store.js'
 import type { ChangeJob } from './batcher.js'
@@ -65,14 +66,14 @@ class Lease implements Ticket {
 
 /** The leases that this process holds, renewed on one timer. */
 export class Leases {
-  readonly active = new Set<Lease>()
+  readonly active = new ChurnMap<Lease, Lease>()
   private timer: NodeJS.Timeout | undefined
 
   constructor(readonly entries: Entries) {}
 
   ticket(ref: Ref, token: string, owned: boolean): Ticket {
     const lease = new Lease(this, ref.id, token, owned)
-    this.active.add(lease)
+    this.active.set(lease, lease)
     this.schedule()
     return lease
   }
@@ -80,7 +81,7 @@ export class Leases {
   /** Lets other processes take over at once. */
   releaseAll(): Promise<unknown> {
     real.clearTimeout(this.timer)
-    return Promise.all([...this.active].map(async (lease) => lease.end()))
+    return Promise.all(this.active.values().map(async (lease) => lease.end()))
   }
 
   private schedule(): void {
@@ -88,7 +89,7 @@ export class Leases {
     this.timer ??= later(lease / 8, () => {
       this.timer = undefined
       const due = real.now() - lease / 4
-      for (const held of this.active) if (held.renewedAt <= due) held.renew()
+      for (const held of this.active.values()) if (held.renewedAt <= due) held.renew()
       if (this.active.size > 0) this.schedule()
     })
   }
