@@ -1,0 +1,5 @@
+export const NAMESPACE = 'tiercache.namespace'
+export const TIER = 'tiercache.tier'
+export const OPERATION = 'tiercache.operation'
+export const OUTCOME = 'tiercache.outcome'
+export const KEY_COUNT = 'tiercache.key_count'
