@@ -41,7 +41,7 @@ export class Switch {
   apply(): void {
     const { scope } = this
     const { core, parent } = scope
-    const configured = core.settings.forcedOff ? undefined : scope.own.enabled
+    const configured = core.settings.forcedOff && scope.own.enabled ? undefined : scope.own.enabled
     this.stopped = this.override === false || (parent?.switch.stopped ?? false)
     const wanted = this.override ?? configured ?? parent?.enabled ?? !core.settings.forcedOff
     const enabled = wanted && !this.stopped && !core.closed

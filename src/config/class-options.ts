@@ -3,7 +3,8 @@ import { oneOf, strict } from './parse.js'
 import { Refusal, scalar } from './scalars.js'
 import type { ClassCodec, Constructor } from './types.js'
 
-const NATIVE_OR_PRIVATE = /\{\s*\[native code\]\s*\}\s*$|this\.#/
+// The last two are what TypeScript and esbuild turn #private fields into for older targets.
+const NATIVE_OR_PRIVATE = /\{\s*\[native code\]\s*\}\s*$|this\.#|__classPrivateField|__private(Add|Get|Set)/
 
 /** Copying the public fields of such a class would silently lose the rest of its state. */
 function hidesState(type: unknown): boolean {

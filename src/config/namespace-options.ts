@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as z from 'zod'
 import { entryShape } from './entry-options.js'
 import { parse, strict } from './parse.js'
-import { count, durationWithin, Refusal, readChoice, readCount, readFlag, readShare, scalar } from './scalars.js'
+import { count, durationWithin, isOff, Refusal, readChoice, readCount, readFlag, readShare, scalar } from './scalars.js'
 import type { BloomOptions } from './types.js'
 
 const MAX_FILTER_BITS = 2 ** 30
@@ -38,7 +38,9 @@ export const namespaceShape = {
     )
     .optional(),
   bloom: bloomSchema.optional(),
-  maxConcurrentLoads: scalar((input) => (input === Infinity ? Infinity : readCount(input, 1, 1e9))).optional(),
+  maxConcurrentLoads: scalar((input) =>
+    input === Infinity || isOff(input) ? Infinity : readCount(input, 1, 1e9),
+  ).optional(),
 }
 
 const namespaceSchema = strict(namespaceShape)

@@ -17,7 +17,7 @@ export function scalar<T>(read: (input: unknown) => T | Refusal): z.ZodType<T> {
   })
 }
 
-const DIGITS = /^\d+(\.\d+)?$/
+const DIGITS = /^(\d+(\.\d+)?|\.\d+)$/
 
 function word(input: unknown): unknown {
   return typeof input === 'string' ? input.trim().toLowerCase().replace(/\s+/g, ' ') : input

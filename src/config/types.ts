@@ -55,8 +55,8 @@ export interface NamespaceOptions<T = unknown> extends EntryOptions<T> {
   schema?: StandardSchemaV1<unknown, T>
   /** A Bloom filter for this namespace's own keys; nested namespaces do not inherit it. */
   bloom?: BloomOptions
-  /** Further loads queue, within `loadTimeout`. Default no cap. */
-  maxConcurrentLoads?: number
+  /** Further loads queue, within `loadTimeout`. `false`, the default, is no cap. */
+  maxConcurrentLoads?: number | false
 }
 
 /** An in-process tier. */
