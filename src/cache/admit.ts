@@ -7,30 +7,33 @@ import type { Tree } from '../values/pack.js'
 import { unpack } from '../values/unpack.js'
 import type { Scope } from './scope.js'
 
-export interface Admitted {
-  readonly entry: Entry
-  /** A value of the entry that nobody holds, which saves a copy. */
-  readonly spare: unknown
+/** Takes the entry out of a reply unless it can be rebuilt here and fits the schema. A promise if the schema is async. */
+export function admit(scope: Scope, store: Store, reply: Reply): Promise<void> | void {
+  if (reply.boxed || scope.schema !== undefined) return rebuild(scope, store, reply)
+  // A tree without boxes is the value, and with no memory tier nothing else will hold it.
+  if (scope.core.memory.length === 0) reply.spare = reply.entry?.value
 }
 
-/** Checks that an entry from a shared tier can be rebuilt here and fits the schema. If not, it is a miss. */
-export function admit(scope: Scope, store: Store, reply: Reply): Admitted | undefined | Promise<Admitted | undefined> {
-  const { core, schema, shared } = scope
+function rebuild({ core, schema, shared, space }: Scope, store: Store, reply: Reply): Promise<void> | void {
   const entry = reply.entry as Entry
-  if (!reply.boxed && schema === undefined) return { entry, spare: undefined }
-
-  const refuse = (error: unknown): undefined => {
-    core.events.report(badEntry(store.name, entry.key, messageOf(error)), scope.space)
+  const refuse = (error: unknown): void => {
+    reply.entry = undefined
+    core.events.report(badEntry(store.name, entry.key, messageOf(error)), space)
+  }
+  const judge = ({ issues }: StandardSchemaV1.Result<unknown>): void => {
+    if (issues) refuse(`it fails the schema: ${issues[0]?.message}`)
   }
   try {
     const value = unpack(entry.value as Tree, core.kinds)
+    reply.spare = value
     if (shared) entry.value = value
-    const judge = ({ issues }: StandardSchemaV1.Result<unknown>): Admitted | undefined =>
-      issues ? refuse(`it fails the schema: ${issues[0]?.message}`) : { entry, spare: value }
-    if (schema === undefined || value === null || value === undefined) return { entry, spare: value }
+    if (schema === undefined || value === null || value === undefined) return
     const result = schema['~standard'].validate(value)
-    return 'then' in result ? Promise.resolve(result).then(judge, refuse) : judge(result)
+    if (!('then' in result)) return judge(result)
+    // The check may take a while, so the time of the reply no longer counts.
+    reply.time = undefined
+    return Promise.resolve(result).then(judge).catch(refuse)
   } catch (error) {
-    return refuse(error)
+    refuse(error)
   }
 }

@@ -1,5 +1,5 @@
 import type { Key } from '../config/types.js'
-import { CacheError, ignore } from '../runtime/errors.js'
+import { attempt, CacheError, ignore } from '../runtime/errors.js'
 import { checkKey } from '../values/keys.js'
 import { type BatchLoader, BatchSource, callBatch } from './batch-source.js'
 import type { Demand } from './flight.js'
@@ -9,6 +9,7 @@ import { read } from './read.js'
 import type { Scope } from './scope.js'
 import type { Waiter } from './serve.js'
 import { inSlices } from './slices.js'
+import type { SyncResult } from './types.js'
 
 /** A caller's list as an array of the cache's own. */
 export function listOf<T>(items: Iterable<T>): T[] {
@@ -27,7 +28,7 @@ class Collector {
     private readonly scope: Scope,
     length: number,
   ) {
-    this.values = Array.from({ length })
+    this.values = new Array<unknown>(length).fill(undefined)
   }
 
   read(key: string, index: number, demand?: Demand): void {
@@ -125,18 +126,15 @@ export async function getOrSetMany(
 }
 
 /** Changes many keys. One that is refused does not stop the others; the first refusal is thrown at the end. */
-export async function changeMany<T>(
-  items: Iterable<T>,
-  change: (item: T) => boolean | Promise<boolean>,
-): Promise<boolean> {
+export async function changeMany<T>(items: Iterable<T>, change: (item: T) => Promise<SyncResult>): Promise<SyncResult> {
   let synced = true
   let refusal: { error: unknown } | undefined
   await inSlices(listOf(items), async (slice) => {
-    for (const outcome of await Promise.allSettled(slice.map(async (item) => change(item)))) {
-      if (outcome.status === 'fulfilled') synced &&= outcome.value
+    for (const outcome of await Promise.allSettled(slice.map((item) => attempt(() => change(item))))) {
+      if (outcome.status === 'fulfilled') synced &&= outcome.value.synced
       else refusal ??= { error: outcome.reason }
     }
   })
   if (refusal) throw refusal.error
-  return synced
+  return { synced }
 }

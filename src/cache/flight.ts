@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks'
 import type { Key } from '../config/types.js'
 import { now } from '../runtime/clock.js'
 import { CacheError, messageOf, quote } from '../runtime/errors.js'
@@ -11,8 +12,12 @@ import type { Policy } from './policy.js'
 import type { Scope } from './scope.js'
 import { countMiss, give, type Patience, serveOld, type Waiter } from './serve.js'
 
+const NOBODY: Waiter[] = []
+const NO_DESTROY_HOOK = { requireManualDestroy: true }
+
 /** Where values come from when no tier has them: one caller's loader, or a batch's. */
 export interface Source {
+  /** Must not throw. */
   load(flight: Flight): Promise<unknown>
   /** A flight has begun on this source's behalf. */
   enlist?(flight: Flight): void
@@ -48,7 +53,9 @@ export class Flight implements Ref {
   /** By store. */
   tickets: (Ticket | undefined)[] | undefined
   attempt: Attempt | undefined
-  private waiters: Waiter[] = []
+  /** The context of the caller that started it. A tier's reply comes in somebody else's. */
+  private readonly context: AsyncResource | undefined
+  private waiters: Waiter[] = NOBODY
   private patience: Patience = 'revalidate'
   private missed = false
   private deadline: NodeJS.Timeout | undefined
@@ -63,6 +70,13 @@ export class Flight implements Ref {
     this.space = scope.space
     this.id = scope.core.stores.length > 0 ? idOf(scope.space.path, key) : ''
     this.born = scope.core.validity.revision
+    const needsContext = this.id !== '' && (demand !== undefined || scope.core.events.wants.tierCall)
+    this.context = needsContext ? new AsyncResource('tiercache.flight', NO_DESTROY_HOOK) : undefined
+  }
+
+  inCallersContext(work: (flight: Flight) => void): void {
+    if (this.context) this.context.runInAsyncScope(work, undefined, this)
+    else work(this)
   }
 
   /** The label of its result, as far as that is known before there is one. */
@@ -73,7 +87,8 @@ export class Flight implements Ref {
 
   join(waiter: Waiter, policy: Policy | undefined): void {
     if (policy && this.old && serveOld(this.scope, this.old, policy, this.patience, waiter)) return
-    this.waiters.push(waiter)
+    if (this.waiters === NOBODY) this.waiters = [waiter]
+    else this.waiters.push(waiter)
     if (!this.missed) return
     countMiss(this.scope, this.key)
     this.deadline?.ref()

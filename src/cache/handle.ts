@@ -3,13 +3,14 @@ import { parseNamespaceOptions } from '../config/namespace-options.js'
 import type { EntryOptions, Key, NamespaceOptions } from '../config/types.js'
 import type { BloomGuard } from '../protections/bloom/guard.js'
 import { now } from '../runtime/clock.js'
-import { CacheError } from '../runtime/errors.js'
+import { attempt, CacheError } from '../runtime/errors.js'
 import { checkKey } from '../values/keys.js'
 import type { BatchLoader } from './batch-source.js'
 import { changeMany, getMany, getOrSetMany } from './batches.js'
 import type { CacheEvents, LoadInterceptor } from './events.js'
 import { inspect } from './inspect.js'
 import { reportUnstorable } from './load.js'
+import { mark, marksOfTags } from './mark.js'
 import { Attempt, Context, LoaderSource } from './origin.js'
 import { areRoutine, checkOptions, entryOptionsOf, type Policy, withGiven } from './policy.js'
 import { read } from './read.js'
@@ -18,25 +19,11 @@ import { countMiss, type Waiter } from './serve.js'
 import { type CacheStats, statsOf } from './stats.js'
 import type { Bloom, EntryInfo, Everywhere, LoadContext, SyncResult, WrapOptions } from './types.js'
 import { type AnyCache, type AnyFunction, checkFunction, wrap } from './wrap.js'
-import { admitKey, mark, marksOfTags, set, write } from './write.js'
+import { admitKey, set, write } from './write.js'
 
 type Options = EntryOptions<never> | undefined
 
 const LOADER_HINT = 'it gives the value when no tier has it'
-
-/** Turns an invalidation's outcome, or its refusal, into the promise that callers get. */
-function synced(invalidate: () => boolean | Promise<boolean>): Promise<SyncResult> {
-  try {
-    const outcome = invalidate()
-    return typeof outcome === 'boolean' ? Promise.resolve({ synced: outcome }) : outcome.then(toResult)
-  } catch (error) {
-    return Promise.reject(error)
-  }
-}
-
-function toResult(synced: boolean): SyncResult {
-  return { synced }
-}
 
 function sameFields(a: object, b: object): boolean {
   let count = 0
@@ -105,7 +92,7 @@ export class Handle {
   }
 
   set(key: Key, value: unknown, options?: Options): Promise<SyncResult> {
-    return synced(() => set(this.scope, checkKey(key), value, () => this.policy(options)))
+    return attempt(() => set(this.scope, checkKey(key), value, () => this.policy(options)))
   }
 
   /** For `@cachePut`: a `set` that reports a refusal instead of rejecting, since the method itself has succeeded. */
@@ -118,7 +105,7 @@ export class Handle {
   setMany(entries: Iterable<readonly [Key, unknown]>, options?: Options): Promise<SyncResult> {
     let policy: Policy | undefined
     const policyOf = (): Policy => (policy ??= this.policy(options))
-    return synced(() =>
+    return attempt(() =>
       changeMany(entries, (pair) => {
         if (!Array.isArray(pair)) throw new CacheError('INVALID_ARGUMENT', 'setMany takes [key, value] pairs')
         return set(this.scope, checkKey(pair[0]), pair[1], policyOf)
@@ -127,23 +114,23 @@ export class Handle {
   }
 
   delete(key: Key): Promise<SyncResult> {
-    return synced(() => write(this.scope, checkKey(key), 'delete'))
+    return attempt(() => write(this.scope, checkKey(key), 'delete'))
   }
 
   deleteMany(keys: Iterable<Key>): Promise<SyncResult> {
-    return synced(() => changeMany(keys, (key) => write(this.scope, checkKey(key), 'delete')))
+    return attempt(() => changeMany(keys, (key) => write(this.scope, checkKey(key), 'delete')))
   }
 
   expire(key: Key): Promise<SyncResult> {
-    return synced(() => write(this.scope, checkKey(key), 'expire'))
+    return attempt(() => write(this.scope, checkKey(key), 'expire'))
   }
 
   deleteByTag(tags: string | readonly string[]): Promise<SyncResult> {
-    return synced(() => mark(this.scope, marksOfTags(tags)))
+    return attempt(() => mark(this.scope, marksOfTags(tags)))
   }
 
   clear(): Promise<SyncResult> {
-    return synced(() => mark(this.scope, [this.scope.space.path]))
+    return attempt(() => mark(this.scope, [this.scope.space.path]))
   }
 
   wrap(fn: AnyFunction, options: WrapOptions<any[]>): AnyFunction {
@@ -185,7 +172,11 @@ export class Handle {
       throw new CacheError('INVALID_ARGUMENT', `There is no Bloom filter in ${scope.title}: set its \`bloom\` option`)
     }
     return {
-      add: (keys) => synced(() => filter() && changeMany(keys, (key) => admitKey(scope, checkKey(key)))),
+      add: (keys) =>
+        attempt(
+          () =>
+            filter() && changeMany(keys, async (key) => ({ synced: (await admitKey(scope, checkKey(key))) ?? true })),
+        ),
       rebuild: async () => filter().rebuild(),
       info: () => filter().info(),
     }
@@ -254,6 +245,6 @@ export class Handle {
       throw new CacheError('INVALID_ARGUMENT', 'The only option of enable and disable is { everywhere: true }')
     }
     this.scope.switch.set(on)
-    return everywhere ? this.scope.switch.broadcast(on).then(toResult) : undefined
+    return everywhere ? this.scope.switch.broadcast(on).then((synced) => ({ synced })) : undefined
   }
 }

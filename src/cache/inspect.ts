@@ -1,4 +1,5 @@
 import { now } from '../runtime/clock.js'
+import type { Reply } from '../tiers/store.js'
 import type { Entry } from '../values/entry.js'
 import { idOf } from '../values/keys.js'
 import { admit } from './admit.js'
@@ -29,9 +30,11 @@ export async function inspect(scope: Scope, key: string): Promise<EntryInfo | un
     if (best?.stale === false) break
     await Promise.all([scope.writes.get(key)?.done, core.barrier])
     if (!scope.enabled) return undefined
-    const reply = await store.read({ space, key, id: idOf(space.path, key) })
-    const found = reply.entry && (await admit(scope, store, reply))
-    if (found && (best === undefined || now() < found.entry.staleAt)) best = describe(scope, found.entry, store.name)
+    const question = { space, key, id: idOf(space.path, key), time: now(), claims: false, exclusive: false }
+    const reply = await new Promise<Reply>((replied) => store.ask({ ...question, seen: undefined, replied }))
+    if (reply.entry) await admit(scope, store, reply)
+    if (reply.entry && (best === undefined || now() < reply.entry.staleAt))
+      best = describe(scope, reply.entry, store.name)
   }
   return best
 }

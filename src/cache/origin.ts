@@ -52,7 +52,7 @@ export function callOrigin<T>(
   let call = (): Promise<T> => count(scope, keys, loader)
   for (const { path, run } of core.events.interceptors) {
     const inner = call
-    if (space.lineage.includes(path)) call = () => run({ namespace, keys }, inner)
+    if (space.lineage.includes(path)) call = async () => run({ namespace, keys }, inner)
   }
   return scope.limit ? scope.limit.run(attempt, call) : call()
 }

@@ -1,8 +1,7 @@
 import { now } from '../runtime/clock.js'
 import type { Entry } from '../values/entry.js'
 import { type Demand, Flight } from './flight.js'
-import { load } from './load.js'
-import { lookUp } from './look-up.js'
+import { proceed } from './look-up.js'
 import { windowOf } from './policy.js'
 import type { Scope } from './scope.js'
 import { countMiss, give, serveOld, type Waiter } from './serve.js'
@@ -43,7 +42,7 @@ export function read(scope: Scope, key: string, waiter: Waiter, demand?: Demand)
 function refresh(scope: Scope, old: Entry, demand: Demand, time: number): void {
   if (scope.flights.find(old.key, true) || scope.backoff.pauses(old.key, time)) return
   // A listener for the hit may have invalidated the key.
-  if (scope.memory.find(old.key, time)) void fly(prepare(scope, old.key, demand, old, time, false))
+  if (scope.memory.find(old.key, time)) proceed(prepare(scope, old.key, demand, old, time, false), 0, time)
 }
 
 function board(
@@ -68,7 +67,7 @@ function board(
   if (flight === undefined || demand?.policy.singleflight === false) {
     const own = prepare(scope, key, demand, old, time, flight !== undefined)
     own.join(waiter, undefined)
-    return void fly(own)
+    return proceed(own, 0, time)
   }
   const { revision } = validity
   if (revision !== flight.born) waiter.late = { revision, retry: () => read(scope, key, waiter, demand) }
@@ -90,16 +89,4 @@ function prepare(
   // It can get here by a retry after the cache was disabled.
   if (!scope.enabled) flight.disown(true)
   return flight
-}
-
-async function fly(flight: Flight): Promise<void> {
-  try {
-    if (flight.scope.core.stores.length > 0) await lookUp(flight)
-    if (flight.over) return
-    flight.miss()
-    if (flight.demand === undefined) flight.answerBare(undefined)
-    else await load(flight, flight.demand)
-  } catch (error) {
-    flight.fail(error)
-  }
 }

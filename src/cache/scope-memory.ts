@@ -3,7 +3,7 @@ import { goneAtIn } from '../tiers/decode.js'
 import { ENTRY_OVERHEAD, type MemoryTier } from '../tiers/memory/memory-tier.js'
 import type { Eviction } from '../tiers/memory/queue.js'
 import { Entry } from '../values/entry.js'
-import { weigh } from '../values/weigh.js'
+import { weigh, weighAnything } from '../values/weigh.js'
 import type { Scope } from './scope.js'
 import type { Validity } from './validity.js'
 
@@ -80,14 +80,13 @@ export class ScopeMemory {
    * Puts an entry in every memory tier. `asOf` is when it was known to be current, unless it comes from a tier with
    * messages. If no link can vouch for it, that bounds its life.
    */
-  keep(entry: Entry, id: string, asOf: number | undefined): void {
+  keep(entry: Entry, id: string, time: number, asOf: number | undefined): void {
     const { shelves, scope } = this
     if (shelves.length === 0) return
     const { fleets, maxLag } = scope.core
-    const time = now()
     const offline = asOf !== undefined && maxLag < Infinity && !fleets.every((fleet) => fleet.hears(id, time))
     const { label, key, value } = entry
-    entry.size = ENTRY_OVERHEAD + weigh(key) + weigh(value, scope.shared ? new Set() : undefined) + label.unbilled
+    entry.size = ENTRY_OVERHEAD + weigh(key) + (scope.shared ? weighAnything(value) : weigh(value)) + label.unbilled
     label.unbilled = 0
     for (let index = shelves.length - 1; index >= 0; index--) {
       this.shelve(

@@ -13,11 +13,11 @@ import type { Tree } from '../values/pack.js'
 import { unpack } from '../values/unpack.js'
 import type { Core } from './core.js'
 import { Flights } from './flights.js'
+import type { PendingWrite } from './pending-write.js'
 import { entryOptionsOf, type Policy } from './policy.js'
 import { ScopeMemory } from './scope-memory.js'
 import { newTally, newTierCounters, type TierCounters } from './stats.js'
 import { Switch } from './switch.js'
-import type { Write } from './write.js'
 
 /** The state of one namespace, which every handle on it shares. */
 export class Scope {
@@ -26,7 +26,7 @@ export class Scope {
   readonly switch: Switch
   readonly flights = new Flights()
   /** The last change of each key that has not yet reached every shared tier. */
-  readonly writes = new ChurnMap<string, Write>()
+  readonly writes = new ChurnMap<string, PendingWrite>()
   readonly backoff = new Backoff()
   readonly tally = newTally()
   readonly tierCounters: TierCounters[]

@@ -1,23 +1,21 @@
 import { real } from '../runtime/timers.js'
-import type { Reply, Store } from '../tiers/store.js'
+import type { Store } from '../tiers/store.js'
 import type { CacheEvents } from './events.js'
 import type { Scope } from './scope.js'
 
-/** Emits a `tierCall` event when a call to a store ends, if anybody listens. */
-export function timed<T extends Reply | boolean>(
+/** When a call to a store begins, or 0 if nobody listens for `tierCall` events. */
+export function startCall(scope: Scope): number {
+  return scope.core.events.wants.tierCall ? real.now() : 0
+}
+
+export function endCall(
   scope: Scope,
   store: Store,
   operation: CacheEvents['tierCall']['operation'],
-  call: Promise<T>,
-): Promise<T> {
-  const { events } = scope.core
-  if (!events.wants.tierCall) return call
-  const startedAt = real.now()
-  return call.then((result) => {
-    // A fill that was refused is no failure of the tier.
-    const failed = typeof result === 'object' ? result.down === true : operation === 'fill' ? !store.up : !result
-    const duration = real.now() - startedAt
-    events.emit('tierCall', scope.space, { namespace: scope.name, tier: store.name, operation, duration, failed })
-    return result
-  })
+  start: number,
+  worked: boolean,
+): void {
+  if (start === 0) return
+  const call = { namespace: scope.name, tier: store.name, operation, duration: real.now() - start, failed: !worked }
+  scope.core.events.emit('tierCall', scope.space, call)
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod'
 import type { SyncResult } from '../cache/types.js'
 import type { AnyCache, AnyFunction } from '../cache/wrap.js'
-import { marksOfTags } from '../cache/write.js'
+import { marksOfTags } from '../cache/mark.js'
 import { parse, strict } from '../config/parse.js'
 import type { Key } from '../config/types.js'
 import { checkKey } from '../values/keys.js'

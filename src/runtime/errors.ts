@@ -39,3 +39,12 @@ export function messageOf(error: unknown): string {
 }
 
 export function ignore(): void {}
+
+/** A bad argument rejects, as it would in an async function, at the cost of no extra promise. */
+export function attempt<T>(work: () => Promise<T>): Promise<T> {
+  try {
+    return work()
+  } catch (error) {
+    return Promise.reject(error)
+  }
+}

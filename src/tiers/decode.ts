@@ -34,7 +34,7 @@ export class Decoder {
       const tree = record.tree(this.host.maxValueBytes)
       if (!(tree instanceof Promise)) return attach(reply, record, entry, tree)
       return tree.then(
-        (inflated) => attach(reply, record, entry, inflated),
+        (inflated) => attach(Object.assign(reply, { time: undefined }), record, entry, inflated),
         (error) => this.refuse(reply, entry, error),
       )
     } catch (error) {

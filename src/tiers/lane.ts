@@ -4,7 +4,7 @@ export interface Job<Result> {
   /** Bytes that it sends, if they are worth counting. */
   readonly bytes?: number
   /** Called once; with `undefined` if the tier failed. Must not throw. */
-  done: (result: Result | undefined) => void
+  done(result: Result | undefined): void
 }
 
 export interface LaneLimits {
@@ -30,6 +30,7 @@ export class Lane<J extends Job<Result>, Result> {
   constructor(
     private readonly send: (jobs: J[]) => Promise<readonly Result[]>,
     private readonly limits: LaneLimits,
+    private readonly beforeResults?: () => void,
   ) {}
 
   add(job: J): void {
@@ -63,6 +64,7 @@ export class Lane<J extends Job<Result>, Result> {
     void this.send(jobs).then((results) => {
       this.jobsOut -= jobs.length
       this.bytesOut -= bytes
+      this.beforeResults?.()
       for (let index = 0; index < jobs.length; index++) jobs[index]?.done(results[index])
       if (this.waiting.length > 0 && !this.scheduled) this.schedule()
     })

@@ -23,27 +23,43 @@ export type Change = Item | 'delete' | 'expire'
 export interface Ticket {
   /** The load begins now. */
   begin(): void
-  /** Stores the result, or with none removes the old entry. `false` if the right was lost. */
-  fill(item: Item | undefined): Promise<boolean>
+  /** Stores the result, or with none removes the old entry. `done` gets `false` if the right was lost. */
+  fill(item: Item | undefined, done: (accepted: boolean) => void): void
   release(): void
 }
 
-/** What a shared tier knows of a key. Every field may be missing. */
-export interface Reply {
-  /** Valid, though perhaps stale. Its value is a tree. */
-  entry?: Entry | undefined
-  /** Whether that tree has boxes. */
-  boxed?: boolean
-  /** The bytes that were there, so that a claim can say "I know of these, and want to load all the same". */
-  seen?: Buffer | undefined
-  ticket?: Ticket
-  /** Another load holds the key, for at most this long unless it renews. */
-  busyFor?: number
-  /** The tier cannot be asked about this key now. */
-  down?: boolean
+/** A read of one key. */
+export interface Question extends Ref {
+  /** When it was asked. */
+  readonly time: number
+  /** Asks for a ticket too. None comes with an entry other than `seen` or, if `exclusive`, during another's load. */
+  readonly claims: boolean
+  readonly exclusive: boolean
+  readonly seen: Buffer | undefined
+  /** Called once. Must not throw. */
+  replied(reply: Reply): void
 }
 
-export const DOWN: Reply = { down: true }
+/** What a shared tier knows of a key. */
+export class Reply {
+  /** Valid, though perhaps stale. Its value is a tree. */
+  entry: Entry | undefined
+  /** Whether that tree has boxes. */
+  boxed = false
+  /** A value of the entry that nobody holds, which saves a copy. */
+  spare: unknown
+  /** When it arrived, if that was a moment ago. */
+  time: number | undefined
+  /** The bytes that were there, so that a claim can say "I know of these, and want to load all the same". */
+  seen: Buffer | undefined
+  ticket: Ticket | undefined
+  /** Another load holds the key, for at most this long unless it renews. */
+  busyFor: number | undefined
+  /** The tier cannot be asked about this key now. */
+  down = false
+}
+
+export const DOWN: Reply = Object.assign(new Reply(), { down: true })
 
 /** Rings when the load that holds a key ends. A ring that comes before `wait` is not lost. */
 export interface Bell {
@@ -65,11 +81,9 @@ export interface Store {
   /** Connects. Resolves when calls may go ahead, whether it worked or not. */
   start(): Promise<void>
   ready(): Promise<void>
-  read(ref: Ref): Promise<Reply>
-  /** A read that also gives a ticket, unless there is an entry other than `seen` or, if `exclusive`, another load. */
-  claim(ref: Ref, seen: Buffer | undefined, exclusive: boolean): Promise<Reply>
-  /** `false` if the invalidation is held for replay. */
-  write(ref: Ref, change: Change): Promise<boolean>
+  ask(question: Question): void
+  /** `done` gets `false` if the invalidation is held for replay. */
+  write(ref: Ref, change: Change, done: (reached: boolean) => void): void
   /** Invalidates namespaces and tags. `false` if that is held for replay. */
   mark(marks: readonly string[]): Promise<boolean>
   /** Another process may have invalidated something. */

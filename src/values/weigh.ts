@@ -4,9 +4,16 @@ const TWO_BYTE = /[\u0100-\uffff]/
 /** Past this many fields V8 keeps an object as a hash table, with names of its own. */
 const MAX_FAST_FIELDS = 128
 
-/**
- * An estimate of the heap that a value holds. Pass `seen` for anything but a tree, since it may have cycles.
- */
+/** `weigh` for a value that is held by reference, and so may be anything: a cycle, or a Proxy that throws. */
+export function weighAnything(value: unknown): number {
+  try {
+    return weigh(value, new Set())
+  } catch {
+    return 0
+  }
+}
+
+/** An estimate of the heap that a tree holds. */
 export function weigh(value: unknown, seen?: Set<object>, depth = 0): number {
   if (typeof value === 'string') return 20 + (value.length > 32 && TWO_BYTE.test(value) ? 2 : 1) * value.length
   if (typeof value === 'number') return (value | 0) === value ? 0 : 16

@@ -16,7 +16,9 @@ const keys = JSON.parse(JSON.stringify(Array.from({ length: workload.keys }, (_,
 const rows = keys.map((_, id) => VALUES[workload.value](id))
 const draw = op === 'mixed' ? zipf(keys.length, random) : () => Math.floor(random() * keys.length)
 // Callers that are under way together ask for different keys, so nobody gains by merging calls.
-const order = Uint32Array.from({ length: ORDER_LENGTH }, (_, at) => (callers > 1 && op !== 'mixed' ? (at * 7919) % keys.length : draw()))
+const order = Uint32Array.from({ length: ORDER_LENGTH }, (_, at) =>
+  callers > 1 && op !== 'mixed' ? (at * 7919) % keys.length : draw(),
+)
 
 let loads = 0
 async function origin(key) {
@@ -95,12 +97,17 @@ async function runFor(duration) {
 const admins = servers.map((server) => new Redis(server))
 async function redisCpu() {
   const infos = await Promise.all(admins.map((admin) => admin.info('cpu')))
-  return [...infos.join().matchAll(/^used_cpu_(?:sys|user):([\d.]+)/gm)].reduce((sum, [, time]) => sum + Number(time), 0)
+  return [...infos.join().matchAll(/^used_cpu_(?:sys|user):([\d.]+)/gm)].reduce(
+    (sum, [, time]) => sum + Number(time),
+    0,
+  )
 }
 
 if (op === 'hit' || op === 'batch' || op === 'mixed') {
   for (let first = 0; first < keys.length; first += 50) {
-    await Promise.all(keys.slice(first, first + 50).map((key, index) => (cache.fill ?? cache.read)(key, rows[first + index])))
+    await Promise.all(
+      keys.slice(first, first + 50).map((key, index) => (cache.fill ?? cache.read)(key, rows[first + index])),
+    )
   }
   // Peers flatten Dates and classes, so only what JSON keeps is compared.
   deepStrictEqual(JSON.parse(JSON.stringify(await cache.read(keys[1]))), JSON.parse(JSON.stringify(rows[1])))
@@ -116,5 +123,7 @@ else if (op !== 'refused') equal(loads - loadsBefore, 0, 'nothing is loaded')
 
 latencies.sort((a, b) => a - b)
 const p99 = latencies[Math.floor(latencies.length * 0.99)] * 1000
-console.log(JSON.stringify({ rate: calls / elapsed, p99, nodeCpu: (user + system) / calls, redisCpu: (cpu / calls) * 1e6 }))
+console.log(
+  JSON.stringify({ rate: calls / elapsed, p99, nodeCpu: (user + system) / calls, redisCpu: (cpu / calls) * 1e6 }),
+)
 process.exit()

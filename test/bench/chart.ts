@@ -4,7 +4,8 @@ const [WIDTH, LABELS, ROW, TOP] = [900, 370, 30, 56]
 
 /** A bar for each row: tiercache's rate over the fastest peer's, with a tick at the target. */
 export function chart(rows: Row[]) {
-  const scale = (WIDTH - LABELS - 190) / Math.max(...rows.map(({ ratio, workload }) => Math.max(ratio, workload.target ?? 0)))
+  const scale =
+    (WIDTH - LABELS - 190) / Math.max(...rows.map(({ ratio, workload }) => Math.max(ratio, workload.target ?? 0)))
   const x = (ratio: number) => (LABELS + ratio * scale).toFixed(1)
   const height = TOP + rows.length * ROW + 16
   const bars = rows.map(({ workload: { title, target }, ratio, best }, index) => {

@@ -1,7 +1,8 @@
 import { inOwnProcess } from './speed.js'
 import { median, printTable } from './table.js'
 
-const cell = (input: object) => inOwnProcess('footprint-cell.mjs', { churn: 1, eviction: 'lru', ...input }, '--expose-gc')
+const cell = (input: object) =>
+  inOwnProcess('footprint-cell.mjs', { churn: 1, eviction: 'lru', ...input }, '--expose-gc')
 
 export async function footprint() {
   const overheads: (string | number)[][] = []
@@ -21,7 +22,12 @@ export async function footprint() {
   const sizes = { '10 B': 50_000, '300 B': 50_000, dates: 50_000, shapes: 50_000, '10 kB': 2000, '1 MB': 20 }
   for (const [value, entries] of Object.entries(sizes)) {
     const { bytes, estimate } = await cell({ value, entries, churn: 2 })
-    estimates.push([value, (bytes / 2 ** 20).toFixed(1), (estimate / 2 ** 20).toFixed(1), `${((estimate / bytes - 1) * 100).toFixed(0)}%`])
+    estimates.push([
+      value,
+      (bytes / 2 ** 20).toFixed(1),
+      (estimate / 2 ** 20).toFixed(1),
+      `${((estimate / bytes - 1) * 100).toFixed(0)}%`,
+    ])
   }
   printTable(['Values', 'Heap held, MiB', 'Estimate, MiB', 'Error'], estimates)
   console.log(`Importing the package takes ${median(importTimes).toFixed(0)} ms.\n`)

@@ -41,7 +41,8 @@ if (!positionals.every((name) => name in sections) || !(settings.rounds >= 1 && 
   console.error(`The sections are ${Object.keys(sections).join(', ')}. --rounds and --seconds take positive numbers.`)
   process.exit(2)
 }
-if (!existsSync(new URL('node_modules', import.meta.url))) execSync('npm ci', { cwd: new URL('.', import.meta.url), stdio: 'inherit' })
+if (!existsSync(new URL('node_modules', import.meta.url)))
+  execSync('npm ci', { cwd: new URL('.', import.meta.url), stdio: 'inherit' })
 
 const server = /v=(\S+)/.exec(execFileSync(SERVER_BINARY, ['--version']).toString())?.[1]
 console.log(`Node ${process.versions.node}, Redis ${server}, ${cpus().length} cores of ${cpus()[0].model}`)

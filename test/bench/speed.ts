@@ -27,7 +27,9 @@ async function measure(workload, { rounds, seconds }: Settings) {
     for (let round = 0; round < rounds; round++) {
       for (const contender of contenders) {
         await servers.flush()
-        runs.get(contender)?.push(await inOwnProcess('cell.mjs', { workload, contender, seconds, ...servers.addresses }))
+        runs
+          .get(contender)
+          ?.push(await inOwnProcess('cell.mjs', { workload, contender, seconds, ...servers.addresses }))
       }
     }
   } finally {
@@ -55,14 +57,28 @@ export async function speed(section: keyof typeof SECTIONS, settings: Settings) 
   if (section === 'ways') {
     printTable(
       ['Way in', 'Calls/s', 'Cost against the first', 'p99, µs'],
-      rows.map((row) => [row.workload.title, short(row.ours.rate), `${(rows[0].ours.rate / row.ours.rate).toFixed(2)}×`, pair(row, 'p99')]),
+      rows.map((row) => [
+        row.workload.title,
+        short(row.ours.rate),
+        `${(rows[0].ours.rate / row.ours.rate).toFixed(2)}×`,
+        pair(row, 'p99'),
+      ]),
     )
     return rows
   }
-  const verdict = ({ workload: { target }, ratio }: Row) => (target ? `${target}×, ${ratio >= target ? 'met' : '**missed**'}` : '')
+  const verdict = ({ workload: { target }, ratio }: Row) =>
+    target ? `${target}×, ${ratio >= target ? 'met' : '**missed**'}` : ''
   const targets = section === 'targets'
   printTable(
-    ['Workload', 'tiercache, calls/s', 'Fastest peer', 'Ratio', ...(targets ? ['Target'] : []), 'p99, µs (ours / peer)', 'Redis CPU, µs a call'],
+    [
+      'Workload',
+      'tiercache, calls/s',
+      'Fastest peer',
+      'Ratio',
+      ...(targets ? ['Target'] : []),
+      'p99, µs (ours / peer)',
+      'Redis CPU, µs a call',
+    ],
     rows.map((row) => [
       row.workload.title,
       short(row.ours.rate),

@@ -4,7 +4,9 @@ export function median(numbers: number[]) {
 
 /** Three significant digits, as "1.25M" or "87.3k". */
 export function short(number: number) {
-  return new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 }).format(number).replace('K', 'k')
+  return new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 })
+    .format(number)
+    .replace('K', 'k')
 }
 
 /** Markdown, so that the manual can take it as it is. */

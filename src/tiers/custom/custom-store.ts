@@ -6,7 +6,7 @@ import { ROOT_PATH } from '../../values/keys.js'
 import { Cursor, StoredRecord, writeRecord } from '../../values/record.js'
 import { Backlog } from '../backlog.js'
 import { Decoder, goneAtIn, tierFailure } from '../decode.js'
-import { type Change, DOWN, type Host, type Item, type Ref, type Reply, type Store } from '../store.js'
+import { type Change, DOWN, type Host, type Item, type Question, type Ref, Reply, type Store } from '../store.js'
 import { AbandonedWrites } from './abandoned.js'
 import { GuardedTier } from './guarded-tier.js'
 import { Markers } from './markers.js'
@@ -70,37 +70,40 @@ export class CustomStore implements Store {
     if (!(await this.probe())) throw this.lastFailure
   }
 
-  async read(ref: Ref): Promise<Reply> {
+  ask(question: Question): void {
+    void this.read(question).then((reply) => question.replied(question.claims ? this.claim(question, reply) : reply))
+  }
+
+  private async read(ref: Ref): Promise<Reply> {
     const key = this.host.prefix + ref.id
     const bytes = this.backlog.coversKey(ref.id) ? undefined : await this.guarded.get(key)
     if (bytes === undefined) return DOWN
-    if (bytes === null || this.abandoned.includes(key, bytes)) return {}
+    if (bytes === null || this.abandoned.includes(key, bytes)) return new Reply()
     const cursor = new Cursor(bytes, 0)
     const expiredAt = cursor.number()
     const sum = cursor.number()
     const record = expiredAt >= 0 ? StoredRecord.read(cursor, ref.space) : undefined
-    if (!this.decoder.accepts(ref, record) || this.backlog.coversLabel(record.label)) return {}
-    if (!(await this.markers.match(record.label.marks, sum))) return {}
+    if (!this.decoder.accepts(ref, record) || this.backlog.coversLabel(record.label)) return new Reply()
+    if (!(await this.markers.match(record.label.marks, sum))) return new Reply()
     const time = now()
     const entry = record.entry(ref.key, time, Date.now() - time, expiredAt === Infinity ? undefined : expiredAt)
-    return this.decoder.complete({}, record, entry)
+    return this.decoder.complete(new Reply(), record, entry)
   }
 
-  async claim(ref: Ref): Promise<Reply> {
-    const reply = await this.read(ref)
-    if (reply.down) return reply
-    const fill = async (item: Item | undefined): Promise<boolean> => {
+  private claim(ref: Ref, reply: Reply): Reply {
+    const fill = (item: Item | undefined, done: (accepted: boolean) => void): void => {
       // With no result there is only an old entry to remove, if that.
-      if (item ?? reply.entry) await this.inOrder(ref.id, () => this.change(ref, item ?? 'delete'))
-      return true
+      if (!item && !reply.entry) return done(true)
+      void this.inOrder(ref.id, () => this.change(ref, item ?? 'delete')).then(() => done(true))
     }
-    return { ...reply, ticket: { begin: ignore, release: ignore, fill } }
+    if (!reply.down) reply.ticket = { begin: ignore, release: ignore, fill }
+    return reply
   }
 
-  async write(ref: Ref, change: Change): Promise<boolean> {
-    const done = await this.inOrder(ref.id, () => this.change(ref, change))
-    if (!done) this.hold('key', ref.id)
-    return done
+  write(ref: Ref, change: Change, done: (reached: boolean) => void): void {
+    void this.inOrder(ref.id, () => this.change(ref, change)).then((reached) =>
+      done(reached || this.hold('key', ref.id)),
+    )
   }
 
   async mark(marks: readonly string[]): Promise<boolean> {

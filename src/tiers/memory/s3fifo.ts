@@ -27,7 +27,7 @@ export class S3Fifo implements Eviction {
   }
 
   add(entry: Entry, replaced: Entry | undefined): void {
-    const proven = replaced === undefined ? this.ghosts.has(fingerprint(entry)) : this.main.has(replaced)
+    const proven = replaced === undefined ? this.ghosts.delete(fingerprint(entry)) : this.main.has(replaced)
     if (replaced !== undefined) {
       entry.uses = replaced.uses
       this.queueOf(replaced).remove(replaced)

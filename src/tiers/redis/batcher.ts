@@ -1,7 +1,9 @@
+import { now } from '../../runtime/clock.js'
 import { real, sleep } from '../../runtime/timers.js'
 import { type Job, Lane } from '../lane.js'
 import type { Item } from '../store.js'
 import type { Argument, Connection } from './connection.js'
+import { stamped } from './envelope.js'
 import { CHANGE, Op, READ } from './scripts/entries.js'
 import type { Request, Shard } from './shard.js'
 
@@ -24,18 +26,34 @@ export interface ChangeJob extends Job<Result> {
   readonly key: string
   readonly args: readonly Argument[]
   /** Set if the operation invalidates. */
-  readonly id?: string
-  readonly item?: Item
+  readonly id?: string | undefined
+  readonly item?: Item | undefined
   /** The token of the command that carried it, which is also the token of a lease that it won. */
   token?: string
 }
 
 /** Sends a shard's reads and changes, a tick at a time. */
 export class Batcher {
-  readonly reads = new Lane<ReadJob, Read>((jobs) => this.read(jobs), LIMITS)
-  readonly changes = new Lane<ChangeJob, Result>((jobs) => this.change(jobs), LIMITS)
+  readonly reads = new Lane<ReadJob, Read>(
+    (jobs) => this.read(jobs),
+    LIMITS,
+    () => this.readClocks(),
+  )
+  readonly changes = new Lane<ChangeJob, Result>(
+    (jobs) => this.change(jobs),
+    LIMITS,
+    () => this.readClocks(),
+  )
+
+  /** When the reply that is being handed out arrived, and the fleet's clock minus that. Read once for all its keys. */
+  readonly arrival = { time: 0, shift: 0 }
 
   constructor(private readonly shard: Shard) {}
+
+  private readClocks(): void {
+    this.arrival.time = now()
+    this.arrival.shift = this.shard.link.topology.home.clock.latest() - this.arrival.time
+  }
 
   private read(jobs: ReadJob[]): Promise<Read[]> {
     const { connection, pulse, link } = this.shard
@@ -89,7 +107,8 @@ export class Batcher {
       }
       codes += job.op
       bytes += job.bytes ?? 0
-      for (const argument of job.args) args.push(argument)
+      if (job.op !== Op.set) for (const argument of job.args) args.push(argument)
+      else args.push(job.args[0] as Argument, stamped(link.ledger.stamp, job.args[1] as Argument))
     }
     args[0] = codes
     if (codes.includes(Op.set)) {

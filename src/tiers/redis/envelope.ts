@@ -11,6 +11,11 @@ export const SEEN_LENGTH = 64
 const LEASE = 76
 const EXPIRED = 88
 
+/** Puts a stamp, "<epoch> <version> ", before a record. */
+export function stamped(stamp: string, record: string | Buffer): string | Buffer {
+  return typeof record === 'string' ? stamp + record : Buffer.concat([Buffer.from(stamp), record])
+}
+
 export class Envelope {
   /** Where the entry starts; the end of the bytes if there is only a lease. */
   readonly start: number

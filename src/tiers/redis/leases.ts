@@ -1,95 +1,96 @@
 import { ChurnMap } from '../../runtime/churn-map.js'
+import { ignore } from '../../runtime/errors.js'
 import { later, real } from '../../runtime/timers.js'
-import type { Item, Ref, Ticket } from '../store.js'
+import type { Item, Ticket } from '../store.js'
 import type { ChangeJob } from './batcher.js'
 import type { Argument } from './connection.js'
-import type { Entries } from './entries.js'
+import { encode } from './entry-writer.js'
+import { stamped } from './envelope.js'
+import type { Link } from './link.js'
+import { Operation, type Settled } from './operation.js'
 import { Op, Outcome } from './scripts/entries.js'
+
+/** The timer runs this many times in the length of a lease, and renews each lease on every second run. */
+const ROUNDS = 8
 
 /** A load's hold on its key in Redis. Every invalidation overwrites the key, and so destroys it. */
 class Lease implements Ticket {
+  rounds = 0
   private stamp: string
-  renewedAt = real.now()
 
   constructor(
     private readonly leases: Leases,
+    readonly serial: number,
     private readonly id: string,
+    private readonly key: string,
     private readonly token: string,
     /** A lease that is only borrowed is its owner's to release. */
     private readonly owned: boolean,
   ) {
-    this.stamp = leases.entries.link.ledger.stamp
+    this.stamp = leases.link.ledger.stamp
   }
 
   begin(): void {
-    this.stamp = this.leases.entries.link.ledger.stamp
+    this.stamp = this.leases.link.ledger.stamp
   }
 
-  fill(item: Item | undefined): Promise<boolean> {
-    return new Promise((resolve) => {
-      const store = (ttl: string, bytes: Argument): void => {
+  fill(item: Item | undefined, done: (accepted: boolean) => void): void {
+    encode(this.leases.link, this.id, item, (ttl, record) => {
+      this.send(Op.fill, [this.token, ttl, record && stamped(this.stamp, record)], (result) => {
         // It is renewed until here, since compressing and queueing take time too.
-        this.send(Op.fill, [this.token, ttl, bytes], bytes.length, (result) => {
-          this.leases.active.delete(this)
-          resolve(result !== Outcome.refused)
-        })
-      }
-      if (item === undefined) return store('0', '')
-      this.leases.entries.encode(this.id, item, ([ttl, record] = ['0', '']) => {
-        if (typeof record !== 'string') store(ttl, Buffer.concat([Buffer.from(this.stamp), record]))
-        else store(ttl, record && this.stamp + record)
+        this.leases.active.delete(this.serial)
+        done(result !== Outcome.refused)
       })
     })
   }
 
   renew(): void {
-    this.renewedAt = real.now()
-    this.send(Op.renew, [this.token], 0, (result) => {
-      if (result === Outcome.refused) this.leases.active.delete(this)
+    this.send(Op.renew, [this.token], (result) => {
+      if (result === Outcome.refused) this.leases.active.delete(this.serial)
     })
   }
 
-  release(): void {
-    void this.end()
+  release(done: (result?: Settled) => void = ignore): void {
+    if (this.leases.active.delete(this.serial) && this.owned) this.send(Op.release, [this.token], done)
+    else done()
   }
 
-  end(): Promise<unknown> | undefined {
-    if (!this.leases.active.delete(this) || !this.owned) return undefined
-    return new Promise((done) => this.send(Op.release, [this.token], 0, done))
-  }
-
-  private send(op: ChangeJob['op'], args: Argument[], bytes: number, done: ChangeJob['done']): void {
-    const { entries } = this.leases
-    entries.send({ op, key: entries.link.names.prefix + this.id, args, bytes, done })
+  private send(op: ChangeJob['op'], args: Argument[], done: (result: Settled) => void): void {
+    const operation = new Operation(this.leases.link, op, this.key, args, done)
+    operation.bytes = args[2]?.length ?? 0
+    operation.send()
   }
 }
 
 /** The leases that this process holds, renewed on one timer. */
 export class Leases {
-  readonly active = new ChurnMap<Lease, Lease>()
+  readonly active = new ChurnMap<number, Lease>()
+  private serial = 0
   private timer: NodeJS.Timeout | undefined
 
-  constructor(readonly entries: Entries) {}
+  constructor(readonly link: Link) {}
 
-  ticket(ref: Ref, token: string, owned: boolean): Ticket {
-    const lease = new Lease(this, ref.id, token, owned)
-    this.active.set(lease, lease)
-    this.schedule()
+  ticket(id: string, key: string, token: string, owned: boolean): Ticket {
+    const lease = new Lease(this, ++this.serial, id, key, token, owned)
+    this.active.set(lease.serial, lease)
+    if (this.timer === undefined) this.schedule()
     return lease
   }
 
   /** Lets other processes take over at once. */
   releaseAll(): Promise<unknown> {
     real.clearTimeout(this.timer)
-    return Promise.all(this.active.values().map(async (lease) => lease.end()))
+    return Promise.all(this.active.values().map((lease) => new Promise((done) => lease.release(done))))
   }
 
   private schedule(): void {
-    const { lease } = this.entries.link.settings
-    this.timer ??= later(lease / 8, () => {
+    const period = this.link.settings.lease / ROUNDS
+    const dueAt = real.now() + period
+    this.timer = later(period, () => {
       this.timer = undefined
-      const due = real.now() - lease / 4
-      for (const held of this.active.values()) if (held.renewedAt <= due) held.renew()
+      // After a blocked event loop, every lease is due.
+      const late = real.now() > dueAt + period
+      for (const lease of this.active.values()) if (++lease.rounds % 2 === 0 || late) lease.renew()
       if (this.active.size > 0) this.schedule()
     })
   }

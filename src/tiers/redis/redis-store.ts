@@ -3,13 +3,15 @@ import { atMost } from '../../runtime/timers.js'
 import { idOf } from '../../values/keys.js'
 import { Backlog, type HeldKind } from '../backlog.js'
 import { tierFailure } from '../decode.js'
-import type { Bell, Change, Fleet, Host, Ref, Reply, SharedFilter, Store } from '../store.js'
+import type { Bell, Change, Fleet, Host, Question, Ref, SharedFilter, Store } from '../store.js'
 import { Admissions } from './admissions.js'
-import { Entries } from './entries.js'
+import { writeEntry } from './entry-writer.js'
+import { Leases } from './leases.js'
 import { SWITCH } from './ledger.js'
 import { LedgerWriter } from './ledger-writer.js'
 import { Link } from './link.js'
 import type { Pulse } from './pulse.js'
+import { Reader } from './reader.js'
 import { RedisFilter } from './redis-filter.js'
 
 /** Above this share of misses, asking by script saves more round trips than it costs Redis over MGET. */
@@ -20,7 +22,8 @@ export class RedisStore implements Store, Fleet {
   readonly fleet: Fleet = this
   private readonly backlog: Backlog
   private readonly link: Link
-  private readonly entries: Entries
+  private readonly leases: Leases
+  private readonly reader: Reader
   private readonly writer: LedgerWriter
   private readonly admissions: Admissions
   private started: Promise<void> | undefined
@@ -35,7 +38,8 @@ export class RedisStore implements Store, Fleet {
       reset: () => this.writer.reset().then(Boolean),
     })
     this.link = new Link(name, settings, host, this.backlog, () => host.stateChanged(this))
-    this.entries = new Entries(this.link)
+    this.leases = new Leases(this.link)
+    this.reader = new Reader(this.link, this.leases)
     this.writer = new LedgerWriter(this.link)
     this.admissions = new Admissions(this.link)
   }
@@ -49,7 +53,7 @@ export class RedisStore implements Store, Fleet {
   }
 
   get expectsMiss(): boolean {
-    return this.entries.missRate > CLAIM_FIRST_ABOVE
+    return this.reader.missRate > CLAIM_FIRST_ABOVE
   }
 
   get trustedUntil(): number {
@@ -68,20 +72,17 @@ export class RedisStore implements Store, Fleet {
     if (!this.up) throw this.link.lastFailure ?? tierFailure(this.name, 'it is not connected')
   }
 
-  read(ref: Ref): Promise<Reply> {
-    return this.entries.read(ref)
+  ask(question: Question): void {
+    this.reader.ask(question)
   }
 
-  claim(ref: Ref, seen: Buffer | undefined, exclusive: boolean): Promise<Reply> {
-    return this.entries.claim(ref, seen, exclusive)
-  }
-
-  async write({ id }: Ref, change: Change): Promise<boolean> {
+  write({ id }: Ref, change: Change, done: (reached: boolean) => void): void {
     // An entry that should already be gone must not be kept as a stale one.
-    const done = await this.entries.write(id, change === 'expire' && this.backlog.coversKey(id) ? 'delete' : change)
-    if (done) this.backlog.drop('key', id)
-    else this.backlog.hold('key', id)
-    return done
+    writeEntry(this.link, id, change === 'expire' && this.backlog.coversKey(id) ? 'delete' : change, (reached) => {
+      if (reached) this.backlog.drop('key', id)
+      else this.backlog.hold('key', id)
+      done(reached)
+    })
   }
 
   async mark(marks: readonly string[]): Promise<boolean> {
@@ -123,7 +124,7 @@ export class RedisStore implements Store, Fleet {
   async close(): Promise<void> {
     const { settings, topology } = this.link
     const leave = async (): Promise<void> => {
-      await Promise.all([this.entries.leases.releaseAll(), this.backlog.replay()])
+      await Promise.all([this.leases.releaseAll(), this.backlog.replay()])
       for (const shard of topology.shards) shard.pulse.stop()
       await Promise.all(topology.shards.map((shard) => shard.signOff()))
     }
@@ -136,7 +137,8 @@ export class RedisStore implements Store, Fleet {
   }
 
   private replay(kind: HeldKind, subject: string): Promise<boolean> | false {
-    if (kind === 'key') return !this.pulseOf(subject).broken && this.entries.write(subject, 'delete')
+    if (kind === 'key')
+      return !this.pulseOf(subject).broken && new Promise((done) => writeEntry(this.link, subject, 'delete', done))
     if (kind === 'filter') return this.admissions.try(subject)
     if (kind === 'mark') return this.writer.mark([subject]).then(Boolean)
     if (kind === 'switch') return this.writer.amend(SWITCH + subject.slice(1), subject[0] === '1').then(Boolean)

@@ -3,7 +3,12 @@ import { Product } from '../values.mjs'
 
 function mapTier() {
   const data = new Map()
-  return { name: 'map', get: (key) => data.get(key), set: (key, bytes) => data.set(key, bytes), delete: (key) => data.delete(key) }
+  return {
+    name: 'map',
+    get: (key) => data.get(key),
+    set: (key, bytes) => data.set(key, bytes),
+    delete: (key) => data.delete(key),
+  }
 }
 
 /** Applies a standard decorator, as the compiler would. */
@@ -32,7 +37,11 @@ const WAYS = {
     fill: null,
   }),
   getOrSetMany: (cache, load) => ({
-    readMany: (keys) => cache.getOrSetMany(keys, async (missing) => new Map(await Promise.all(missing.map(async (key) => [key, await load({ key })])))),
+    readMany: (keys) =>
+      cache.getOrSetMany(
+        keys,
+        async (missing) => new Map(await Promise.all(missing.map(async (key) => [key, await load({ key })]))),
+      ),
   }),
 }
 

@@ -15,7 +15,7 @@ return found
 
 /** Each operation on an entry, by its letter in the `CHANGE` script, and the arguments that it takes. */
 export const Op = {
-  /** ttl, record */
+  /** ttl, stamp and record */
   set: 's',
   delete: 'd',
   /** time */
@@ -42,7 +42,8 @@ export const CHANGE = script(
 local codes, lease, notAfter, stamp = take(), tonumber(take()), tonumber(take()), take()
 -- Its sender may have given up, and somebody may have written since.
 if notAfter > 0 and now > notAfter then return finish(0) end
-if epoch > 0 then stamp = int(epoch) .. ' ' .. int(head) .. ' ' end
+-- A value set just after a clear, by a process that has not heard of it yet, is newer than that clear.
+local latest = epoch > 0 and int(epoch) .. ' ' .. int(head) .. ' ' or stamp
 
 local call, sub = redis.call, string.sub
 local results, changed, woken = {}, {}, {}
@@ -113,7 +114,7 @@ local operations = {
   s = function(key)
     local ttl, record = take(), take()
     changed[#changed + 1] = key
-    return store(key, stamp .. record, ttl)
+    return store(key, latest == stamp and record or latest .. sub(record, #stamp + 1), ttl)
   end,
   d = function(key)
     changed[#changed + 1] = key

@@ -1,0 +1,95 @@
+import { AsyncResource } from 'node:async_hooks'
+import type { Change, Ref, Store } from '../tiers/store.js'
+import { idOf } from '../values/keys.js'
+import type { Space } from '../values/label.js'
+import type { Prepared } from './prepare.js'
+import type { Scope } from './scope.js'
+import { endCall, startCall } from './timed.js'
+import type { SyncResult } from './types.js'
+
+export type Edit = Prepared | 'delete' | 'expire'
+
+/**
+ * One change of one key on its way to the shared tiers. Changes of a key go one at a time, in order.
+ *
+ * The slowest tier comes first. A process that misses in a faster tier then finds no old value behind it, or finds one
+ * under a lease that the change is about to destroy.
+ */
+export class PendingWrite implements Ref {
+  readonly space: Space
+  readonly id: string
+  readonly done: Promise<SyncResult>
+  private resolve!: (result: SyncResult) => void
+  /** Until it starts, a later change of the key may take its place. */
+  private started = false
+  private change: Change
+  private overtaken = false
+
+  private constructor(
+    private readonly scope: Scope,
+    readonly key: string,
+    edit: Edit,
+    private before: PendingWrite | undefined,
+  ) {
+    this.space = scope.space
+    this.id = idOf(scope.space.path, key)
+    this.change = this.changeOf(edit)
+    this.done = new Promise((resolve) => {
+      this.resolve = resolve
+    })
+  }
+
+  static send(scope: Scope, key: string, edit: Edit): PendingWrite {
+    const { core, writes } = scope
+    const last = writes.get(key)
+    if (last !== undefined && !last.started) return last.replace(edit)
+    void core.start()
+    const write = new PendingWrite(scope, key, edit, last)
+    writes.set(key, write)
+    if (last === undefined && core.barrier === undefined) write.start()
+    else
+      void Promise.resolve(last?.done)
+        .then(() => core.barrier)
+        .then(() => write.start())
+    return write
+  }
+
+  /** A value that this process has since cleared, or whose tag it has deleted, must not land after that. */
+  overtake(revision: number): void {
+    const { change, scope } = this
+    this.overtaken ||= typeof change === 'object' && scope.core.validity.markedSince(change.entry.label, revision)
+    this.before?.overtake(revision)
+  }
+
+  private replace(edit: Edit): this {
+    this.overtaken = false
+    // What would be marked stale has not been written, and what is there must go.
+    this.change = edit === 'expire' && this.change !== 'expire' ? 'delete' : this.changeOf(edit)
+    return this
+  }
+
+  private changeOf(edit: Edit): Change {
+    return typeof edit === 'string' ? edit : { entry: edit.entry, json: edit.json, obsolete: () => this.overtaken }
+  }
+
+  private start(): void {
+    this.before = undefined
+    this.started = true
+    this.step(this.scope.core.stores.length - 1, true)
+  }
+
+  private step(index: number, synced: boolean): void {
+    const { scope } = this
+    if (index < 0) {
+      if (scope.writes.get(this.key) === this) scope.writes.delete(this.key)
+      return this.resolve({ synced })
+    }
+    const store = scope.core.stores[index] as Store
+    const start = startCall(scope)
+    const next = (reached: boolean): void => {
+      endCall(scope, store, 'write', start, reached)
+      this.step(index - 1, synced && reached)
+    }
+    store.write(this, this.change, start > 0 ? AsyncResource.bind(next) : next)
+  }
+}
