@@ -26,9 +26,9 @@ class Collector {
 
   constructor(
     private readonly scope: Scope,
-    length: number,
+    keys: readonly string[],
   ) {
-    this.values = new Array<unknown>(length).fill(undefined)
+    this.values = keys.map(() => undefined)
   }
 
   read(key: string, index: number, demand?: Demand): void {
@@ -80,7 +80,7 @@ class Place implements Waiter {
 
 export async function getMany(scope: Scope, given: readonly Key[]): Promise<unknown[]> {
   const keys = listOf(given).map(checkKey)
-  const collector = new Collector(scope, keys.length)
+  const collector = new Collector(scope, keys)
   if (!scope.enabled) return collector.values
   await inSlices(keys, (slice, offset) => {
     slice.forEach((key, index) => collector.read(key, offset + index))
@@ -101,7 +101,7 @@ export async function getOrSetMany(
     const distinct = [...new Map(keys.map((key, index) => [key, given[index] as Key])).values()]
     return keys.length === 0 ? [] : given.map(await callBatch(loader, distinct, new Map(), new Attempt()))
   }
-  const collector = new Collector(scope, keys.length)
+  const collector = new Collector(scope, keys)
   const source = new BatchSource(scope, loader)
   // Even under `singleflight: false`, a key that a batch names twice is loaded once.
   const seen = policy.singleflight === false ? new Set<string>() : undefined

@@ -19,9 +19,11 @@ export class PendingWrite implements Ref {
   readonly space: Space
   readonly id: string
   readonly done: Promise<SyncResult>
+  /** No filter was known of when it was made, so its key has not been sent to one. */
+  unadmitted = false
   private resolve!: (result: SyncResult) => void
   /** Until it starts, a later change of the key may take its place. */
-  private started = false
+  started = false
   private change: Change
   private overtaken = false
 
@@ -61,7 +63,7 @@ export class PendingWrite implements Ref {
     this.before?.overtake(revision)
   }
 
-  private replace(edit: Edit): this {
+  replace(edit: Edit): this {
     this.overtaken = false
     // What would be marked stale has not been written, and what is there must go.
     this.change = edit === 'expire' && this.change !== 'expire' ? 'delete' : this.changeOf(edit)
@@ -78,12 +80,18 @@ export class PendingWrite implements Ref {
     this.step(this.scope.core.stores.length - 1, true)
   }
 
+  private finish(synced: boolean): void {
+    const { core, writes } = this.scope
+    if (writes.get(this.key) === this) writes.delete(this.key)
+    // The tier's reply may have shown that another process has begun a filter.
+    const admitting = this.unadmitted ? core.fleets[0]?.admit(this.space.path, this.key, false) : undefined
+    if (admitting === undefined) this.resolve({ synced })
+    else void admitting.then((admitted) => this.resolve({ synced: synced && admitted }))
+  }
+
   private step(index: number, synced: boolean): void {
     const { scope } = this
-    if (index < 0) {
-      if (scope.writes.get(this.key) === this) scope.writes.delete(this.key)
-      return this.resolve({ synced })
-    }
+    if (index < 0) return this.finish(synced)
     const store = scope.core.stores[index] as Store
     const start = startCall(scope)
     const next = (reached: boolean): void => {

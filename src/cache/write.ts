@@ -22,6 +22,7 @@ export function write(scope: Scope, key: string, edit: Edit): Promise<SyncResult
   else scope.tally.deletes++
   if (core.events.wants.write) core.events.emit('write', scope.space, { namespace: scope.name, key, operation })
   if (pending === undefined) return Promise.resolve({ synced: true })
+  pending.unadmitted = admitting === undefined
   if (admitting === undefined) return pending.done
   return admitting.then((admitted) => (admitted ? pending.done : pending.done.then(() => ({ synced: false }))))
 }

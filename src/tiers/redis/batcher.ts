@@ -114,7 +114,8 @@ export class Batcher {
     if (codes.includes(Op.set)) {
       const allowed = Math.floor(connection.limitFor(bytes) * SERVER_SHARE)
       args[2] = `${clock.earliest() + allowed}`
-      sent.mayLandUntil = real.now() + allowed
+      // Timers and the server's clock each round to a millisecond.
+      sent.mayLandUntil = real.now() + allowed + 5
     }
     return { keys, args, bytes, token, invalidation: { kind: 'key', subjects } }
   }

@@ -110,7 +110,8 @@ export class Dialer {
     const sentinel = { connectTimeout: connectTimeout / 2, sentinelCommandTimeout: connectTimeout / 2 }
     const options = {
       ...OURS,
-      ...(this.options.sentinels ? sentinel : { connectTimeout }),
+      // The connection has its own deadline, which a blocked event loop does not use up.
+      ...(this.options.sentinels ? sentinel : { connectTimeout: 0 }),
       ...address,
       failoverDetector: watchFailover,
     }

@@ -1,6 +1,6 @@
 import type { RedisSettings } from '../../config/tier-options.js'
 import { atMost } from '../../runtime/timers.js'
-import { idOf } from '../../values/keys.js'
+import { idOf, pathOfId } from '../../values/keys.js'
 import { Backlog, type HeldKind } from '../backlog.js'
 import { tierFailure } from '../decode.js'
 import type { Bell, Change, Fleet, Host, Question, Ref, SharedFilter, Store } from '../store.js'
@@ -136,9 +136,14 @@ export class RedisStore implements Store, Fleet {
     return this.link.topology.shardOf(this.link.names.prefix + id).pulse
   }
 
+  private async replayKey(id: string): Promise<boolean> {
+    if (!(await new Promise((done) => writeEntry(this.link, id, 'delete', done)))) return false
+    // A filter may have been built while this process was cut off.
+    return !this.link.ledger.hasFilter(pathOfId(id)) || this.admissions.try(id)
+  }
+
   private replay(kind: HeldKind, subject: string): Promise<boolean> | false {
-    if (kind === 'key')
-      return !this.pulseOf(subject).broken && new Promise((done) => writeEntry(this.link, subject, 'delete', done))
+    if (kind === 'key') return !this.pulseOf(subject).broken && this.replayKey(subject)
     if (kind === 'filter') return this.admissions.try(subject)
     if (kind === 'mark') return this.writer.mark([subject]).then(Boolean)
     if (kind === 'switch') return this.writer.amend(SWITCH + subject.slice(1), subject[0] === '1').then(Boolean)
