@@ -89,7 +89,7 @@ export class BatchSource implements Source {
     this.orders = []
     this.open = true
     if (orders.length === 0) return
-    const attempt = new Attempt()
+    const attempt = new Attempt(orders.map(({ flight }) => flight))
     const keyOf = ({ flight }: Order): Key => (flight.demand as Demand).given
     const keys = orders.map(keyOf)
     try {

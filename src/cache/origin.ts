@@ -11,6 +11,8 @@ export class Attempt implements Abortable {
   onAbort: (() => void) | undefined
   private controller: AbortController | undefined
 
+  constructor(readonly flights: readonly Flight[] = []) {}
+
   /** Made on demand: it costs more than the rest of a load. */
   get signal(): AbortSignal {
     this.controller ??= new AbortController()
@@ -54,7 +56,7 @@ export function callOrigin<T>(
     const inner = call
     if (space.lineage.includes(path)) call = async () => run({ namespace, keys }, inner)
   }
-  return scope.limit ? scope.limit.run(attempt, call) : call()
+  return scope.limit ? scope.limit.run(attempt, call, attempt.flights) : call()
 }
 
 async function count<T>(scope: Scope, keys: readonly Key[], loader: () => T | PromiseLike<T>): Promise<T> {
@@ -88,7 +90,7 @@ export class LoaderSource implements Source {
   load(flight: Flight): Promise<unknown> {
     const { scope, old } = flight
     const { given, loader } = this
-    const attempt = new Attempt()
+    const attempt = new Attempt([flight])
     flight.attempt = attempt
     return callOrigin(scope, [given], attempt, () => loader(new Context(given, old && scope.open(old), attempt)))
   }

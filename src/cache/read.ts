@@ -71,6 +71,7 @@ function board(
   }
   const { revision } = validity
   if (revision !== flight.born) waiter.late = { revision, retry: () => read(scope, key, waiter, demand) }
+  if (demand) scope.limit?.lendTo(flight)
   flight.join(waiter, demand?.policy)
 }
 

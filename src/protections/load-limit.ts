@@ -69,7 +69,7 @@ export class LoadLimit {
   }
 
   /** Runs `load`, on behalf of `flights`, once it has a slot. */
-  async run<T>(attempt: Abortable, load: () => Promise<T>, flights: readonly object[] = []): Promise<T> {
+  async run<T>(attempt: Abortable, load: () => Promise<T>, flights: readonly object[]): Promise<T> {
     const outer = currentSlot.getStore()
     let source = this.lent() ?? this.slots
     if (!source.take()) source = await this.queue(source, flights)

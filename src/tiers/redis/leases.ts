@@ -1,5 +1,4 @@
 import { ChurnMap } from '../../runtime/churn-map.js'
-import { ignore } from '../../runtime/errors.js'
 import { later, real } from '../../runtime/timers.js'
 import type { Item, Ticket } from '../store.js'
 import type { ChangeJob } from './batcher.js'
@@ -50,9 +49,12 @@ class Lease implements Ticket {
     })
   }
 
-  release(done: (result?: Settled) => void = ignore): void {
-    if (this.leases.active.delete(this.serial) && this.owned) this.send(Op.release, [this.token], done)
-    else done()
+  release(): void {
+    const { active, releasing } = this.leases
+    if (!active.delete(this.serial) || !this.owned) return
+    const released = new Promise((done) => this.send(Op.release, [this.token], done))
+    releasing.add(released)
+    void released.then(() => releasing.delete(released))
   }
 
   private send(op: ChangeJob['op'], args: Argument[], done: (result: Settled) => void): void {
@@ -65,6 +67,8 @@ class Lease implements Ticket {
 /** The leases that this process holds, renewed on one timer. */
 export class Leases {
   readonly active = new ChurnMap<number, Lease>()
+  /** Releases that Redis has not answered yet. */
+  readonly releasing = new Set<Promise<unknown>>()
   private serial = 0
   private timer: NodeJS.Timeout | undefined
 
@@ -80,7 +84,8 @@ export class Leases {
   /** Lets other processes take over at once. */
   releaseAll(): Promise<unknown> {
     real.clearTimeout(this.timer)
-    return Promise.all(this.active.values().map((lease) => new Promise((done) => lease.release(done))))
+    for (const lease of this.active.values()) lease.release()
+    return Promise.all(this.releasing)
   }
 
   private schedule(): void {
