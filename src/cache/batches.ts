@@ -116,10 +116,11 @@ export async function getOrSetMany(
         })
         seen?.add(key)
       })
-      return source.decided()
+      return offset + slice.length < keys.length ? source.decided() : undefined
     })
   } finally {
-    void source.dispatch()
+    // Not awaited: callers whom stale values have answered need not wait for a shared tier.
+    void Promise.resolve(source.decided()).then(() => source.dispatch())
   }
   await collector.complete()
   return collector.values

@@ -93,7 +93,7 @@ export class Batcher {
     const { clock, link } = this.shard
     const token = link.names.token()
     const keys: Argument[] = []
-    const args: Argument[] = ['', `${link.settings.lease}`, '0', link.ledger.stamp]
+    const args: Argument[] = ['', `${link.leases.term}`, '0', link.ledger.stamp]
     const subjects: string[] = []
     let codes = ''
     let bytes = 0

@@ -3,6 +3,8 @@ import { Cursor } from '../../values/record.js'
 // The bytes at an entry's key. Scripts add and remove the first two parts without reading the rest.
 //   [L<token><since><until><w if somebody waits>] [X<expiredAt> ] <epoch> <version> <record>
 export const TOKEN_LENGTH = 20
+/** A token starts with the id of the process that made it. */
+export const PROCESS_LENGTH = 12
 const TIME_LENGTH = 13
 export const LEASE_LENGTH = 1 + TOKEN_LENGTH + 2 * TIME_LENGTH + 1
 /** Enough of an entry's head to tell it from any other: it covers the stamp and the checksum. */

@@ -11,10 +11,14 @@ import { Op, Outcome } from './scripts/entries.js'
 
 /** The timer runs this many times in the length of a lease, and renews each lease on every second run. */
 const ROUNDS = 8
+/** A process that holds very many leases takes this many milliseconds for each, or renewing would be all that it did. */
+const TERM_PER_LEASE = 0.5
+const LONGEST_TERM = 600_000
+const RENEWALS_AT_ONCE = 1024
 
 /** A load's hold on its key in Redis. Every invalidation overwrites the key, and so destroys it. */
 class Lease implements Ticket {
-  rounds = 0
+  dueRound: number
   private stamp: string
 
   constructor(
@@ -27,6 +31,7 @@ class Lease implements Ticket {
     private readonly owned: boolean,
   ) {
     this.stamp = leases.link.ledger.stamp
+    this.dueRound = leases.nextDue
   }
 
   begin(): void {
@@ -43,9 +48,12 @@ class Lease implements Ticket {
     })
   }
 
-  renew(): void {
+  renew(done: () => void): void {
+    if (this.leases.active.get(this.serial) === undefined) return done()
     this.send(Op.renew, [this.token], (result) => {
       if (result === Outcome.refused) this.leases.active.delete(this.serial)
+      if (result === Outcome.done) this.dueRound = this.leases.nextDue
+      done()
     })
   }
 
@@ -72,12 +80,27 @@ export class Leases {
   private serial = 0
   private timer: NodeJS.Timeout | undefined
 
+  private round = 0
+  private roundAt = 0
+
   constructor(readonly link: Link) {}
+
+  /** How long a lease that is granted or renewed now lasts. */
+  get term(): number {
+    return Math.max(this.link.settings.lease, Math.min(Math.floor(this.active.size * TERM_PER_LEASE), LONGEST_TERM))
+  }
+
+  /** The round in which a quarter of that will have passed. */
+  get nextDue(): number {
+    return this.round + Math.floor(((ROUNDS / 4) * this.term) / this.link.settings.lease)
+  }
 
   ticket(id: string, key: string, token: string, owned: boolean): Ticket {
     const lease = new Lease(this, ++this.serial, id, key, token, owned)
     this.active.set(lease.serial, lease)
-    if (this.timer === undefined) this.schedule()
+    if (this.timer !== undefined) return lease
+    this.roundAt = real.now()
+    this.schedule()
     return lease
   }
 
@@ -90,12 +113,18 @@ export class Leases {
 
   private schedule(): void {
     const period = this.link.settings.lease / ROUNDS
-    const dueAt = real.now() + period
-    this.timer = later(period, () => {
+    this.timer = later(period, async () => {
+      // A blocked event loop has used up several rounds.
+      this.round += Math.max(1, Math.round((real.now() - this.roundAt) / period))
+      this.roundAt = real.now()
+      const due = this.active.values().filter((lease) => lease.dueRound <= this.round)
+      // A slice at a time, so that claims and fills do not queue behind them all.
+      while (due.length > 0) {
+        await Promise.all(
+          due.splice(0, RENEWALS_AT_ONCE).map((lease) => new Promise<void>((done) => lease.renew(done))),
+        )
+      }
       this.timer = undefined
-      // After a blocked event loop, every lease is due.
-      const late = real.now() > dueAt + period
-      for (const lease of this.active.values()) if (++lease.rounds % 2 === 0 || late) lease.renew()
       if (this.active.size > 0) this.schedule()
     })
   }

@@ -7,6 +7,7 @@ import type { Host } from '../store.js'
 import { Bells } from './bells.js'
 import { Connection } from './connection.js'
 import { type Address, Dialer } from './dialer.js'
+import { Leases } from './leases.js'
 import { Ledger } from './ledger.js'
 import { Names } from './names.js'
 import { Reclaimer } from './reclaimer.js'
@@ -23,6 +24,7 @@ export class Link {
   readonly ledger = new Ledger(this)
   readonly subscriber = new Subscriber(this)
   readonly reclaimer = new Reclaimer(this)
+  readonly leases = new Leases(this)
   readonly bells = new Bells()
   readonly beatEvery: number
   /** How long one heartbeat vouches for a shard. */

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { TOKEN_LENGTH } from './envelope.js'
+import { PROCESS_LENGTH, TOKEN_LENGTH } from './envelope.js'
 
 /** The anchor of the shard that holds the ledger and the filters. The only shard outside a Cluster. */
 export const HOME = 0
@@ -7,7 +7,7 @@ export const HOME = 0
 /** The keys and channels of the cache's own, and this process's tokens. */
 export class Names {
   /** Random, and the start of every token that this process makes. */
-  readonly process = randomBytes(6).toString('hex')
+  readonly process = randomBytes(PROCESS_LENGTH / 2).toString('hex')
   /** Carries invalidations. Channels ignore the database, so its number is in the name. */
   readonly channel: string
   /** Carries this process's heartbeats. */

@@ -6,7 +6,6 @@ import { tierFailure } from '../decode.js'
 import type { Bell, Change, Fleet, Host, Question, Ref, SharedFilter, Store } from '../store.js'
 import { Admissions } from './admissions.js'
 import { writeEntry } from './entry-writer.js'
-import { Leases } from './leases.js'
 import { SWITCH } from './ledger.js'
 import { LedgerWriter } from './ledger-writer.js'
 import { Link } from './link.js'
@@ -22,7 +21,6 @@ export class RedisStore implements Store, Fleet {
   readonly fleet: Fleet = this
   private readonly backlog: Backlog
   private readonly link: Link
-  private readonly leases: Leases
   private readonly reader: Reader
   private readonly writer: LedgerWriter
   private readonly admissions: Admissions
@@ -38,8 +36,7 @@ export class RedisStore implements Store, Fleet {
       reset: () => this.writer.reset().then(Boolean),
     })
     this.link = new Link(name, settings, host, this.backlog, () => host.stateChanged(this))
-    this.leases = new Leases(this.link)
-    this.reader = new Reader(this.link, this.leases)
+    this.reader = new Reader(this.link, this.link.leases)
     this.writer = new LedgerWriter(this.link)
     this.admissions = new Admissions(this.link)
   }
@@ -124,7 +121,7 @@ export class RedisStore implements Store, Fleet {
   async close(): Promise<void> {
     const { settings, topology } = this.link
     const leave = async (): Promise<void> => {
-      await Promise.all([this.leases.releaseAll(), this.backlog.replay()])
+      await Promise.all([this.link.leases.releaseAll(), this.backlog.replay()])
       for (const shard of topology.shards) shard.pulse.stop()
       await Promise.all(topology.shards.map((shard) => shard.signOff()))
     }

@@ -1,5 +1,5 @@
-import { LEASE_LENGTH, SEEN_LENGTH, TOKEN_LENGTH } from '../envelope.js'
-import { PRELUDE, PRELUDE_KEYS } from './prelude.js'
+import { LEASE_LENGTH, PROCESS_LENGTH, SEEN_LENGTH, TOKEN_LENGTH } from '../envelope.js'
+import { PRELUDE, PRELUDE_KEYS, WITNESS_LIFE } from './prelude.js'
 import { script } from './script.js'
 
 /** MGET for a Cluster node. A key that has moved to another node reads as 0. */
@@ -87,6 +87,12 @@ local function holds(key, holder, ending)
   return true
 end
 
+-- A process that holds very many leases takes longer ones. Its heartbeat renews its witness, which shows if it has died.
+local function beats(held)
+  local holder = sub(witness, 1, -${PROCESS_LENGTH + 1}) .. sub(held, 2, ${PROCESS_LENGTH + 1})
+  return ${WITNESS_LIFE} - call('PTTL', holder) < math.max(lease, 2000)
+end
+
 local grant = 'L' .. token .. term .. '-'
 local function claim(key, seen)
   if not seen and not full and call('SET', key, grant, 'PX', lease, 'NX') then return 1 end
@@ -94,7 +100,8 @@ local function claim(key, seen)
   if held then
     local since = tonumber(sub(held, ${TOKEN_LENGTH + 2}, ${TOKEN_LENGTH + 14}))
     local ends = tonumber(sub(held, ${TOKEN_LENGTH + 15}, ${TOKEN_LENGTH + 27}))
-    if since and ends and since <= now + 1000 and now < ends and ends - since <= 600000 then
+    if since and ends and since <= now + 1000 and now < ends and ends - since <= 600000
+      and (ends - since <= lease or beats(held)) then
       call('SETRANGE', key, ${LEASE_LENGTH - 1}, 'w')
       return held .. entry
     end

@@ -1,6 +1,6 @@
 /** The keys that every writing script starts with: the shard's feed, this process's witness, and the ledger. */
 export const PRELUDE_KEYS = 3
-const WITNESS_LIFE = 3_600_000
+export const WITNESS_LIFE = 3_600_000
 
 /** What every writing script shares. `Shard.run` supplies the arguments and reads what `finish` returns. */
 export const PRELUDE = `
