@@ -31,6 +31,12 @@ const OURS = {
   maintNotifications: 'disabled',
 } satisfies RedisOptions
 
+/** The list as it is when `turn` others have gone first. */
+export function rotate<T>(list: readonly T[], turn: number): T[] {
+  const start = turn % (list.length || 1)
+  return [...list.slice(start), ...list.slice(0, start)]
+}
+
 function optionsOf(url: string, tls: object | undefined): RedisOptions & Address {
   const { protocol, hostname, port, username, password, pathname, searchParams } = new URL(url)
   return {
@@ -79,6 +85,7 @@ export class Dialer {
   private readonly options: RedisOptions
   private readonly original: Redis | undefined
   private readonly natMap: Cluster['options']['natMap']
+  private dials = 0
 
   constructor({ url, cluster, sentinel, client, tls }: RedisSettings) {
     const given = client as Redis | Cluster | undefined
@@ -108,10 +115,12 @@ export class Dialer {
   async dial(address: Address | undefined, connectTimeout: number, watchFailover: boolean): Promise<Redis> {
     // Half, so that a silent sentinel leaves time to ask the next.
     const sentinel = { connectTimeout: connectTimeout / 2, sentinelCommandTimeout: connectTimeout / 2 }
+    // Each try begins with another, so that several silent ones cannot use up every try.
+    const sentinels = this.options.sentinels && rotate(this.options.sentinels, this.dials++)
     const options = {
       ...OURS,
       // The connection has its own deadline, which a blocked event loop does not use up.
-      ...(this.options.sentinels ? sentinel : { connectTimeout: 0 }),
+      ...(sentinels ? { ...sentinel, sentinels } : { connectTimeout: 0 }),
       ...address,
       failoverDetector: watchFailover,
     }

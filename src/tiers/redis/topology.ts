@@ -1,7 +1,7 @@
 import slotOf from 'cluster-key-slot'
 import { now } from '../../runtime/clock.js'
 import type { Connection } from './connection.js'
-import type { Address } from './dialer.js'
+import { type Address, rotate } from './dialer.js'
 import type { Link } from './link.js'
 import { HOME } from './names.js'
 import { Shard } from './shard.js'
@@ -61,7 +61,7 @@ export class Topology {
   private async discover(): Promise<void> {
     const connected = this.shards.filter((shard) => shard.connection !== undefined && !shard.pulse.broken)
     const known = [...this.shards.flatMap((shard) => shard.address ?? []), ...(this.link.dialer.seeds ?? [])]
-    const sources = [...this.rotate(connected), ...this.rotate(known)]
+    const sources = [...rotate(connected, this.turn), ...rotate(known, this.turn++)]
     let failure: unknown
     for (const source of sources) {
       let own: Connection | undefined
@@ -80,11 +80,6 @@ export class Topology {
       }
     }
     throw failure
-  }
-
-  private rotate<T>(list: T[]): T[] {
-    const start = Math.floor(this.turn++ / 2) % (list.length || 1)
-    return [...list.slice(start), ...list.slice(0, start)]
   }
 
   private apply(ranges: SlotRange[], source: Address): void {
@@ -121,7 +116,9 @@ export class Topology {
 
   private findAnchors(owners: (string | undefined)[], masters: number): Map<string, number> {
     const anchors = new Map<string, number>()
-    const slotAt = (anchor: number): number => slotOf(this.link.names.anchored(anchor, ''))
+    const { names } = this.link
+    if (/^[^{]*\{\}/.test(names.prefix)) throw new Error('remove "{}" from keyPrefix: it turns hash tags off')
+    const slotAt = (anchor: number): number => slotOf(names.anchored(anchor, ''))
     // A client's keyPrefix with a hash tag of its own puts every key in one slot.
     const wanted = slotAt(0) === slotAt(1) ? 1 : masters
     for (let anchor = 0; anchors.size < wanted && anchor < MAX_ANCHOR; anchor++) {
