@@ -3,8 +3,11 @@ import type { Label } from '../values/label.js'
 export const MAX_HELD = 50_000
 const REPLAY_SLICE = 1000
 
-/** What a held invalidation is about: an entry's id, a mark, an id for the filter, a switch, or a shard to notify. */
-export type HeldKind = 'key' | 'mark' | 'filter' | 'switch' | 'notice'
+/**
+ * What a held invalidation is about: an entry's id, a mark, an id for the filter, a switch, a shard to notify, or a
+ * lease to release (its token, then its key).
+ */
+export type HeldKind = 'key' | 'mark' | 'filter' | 'switch' | 'notice' | 'lease'
 
 export interface Replayer {
   /** `false` if it failed again. */
@@ -16,6 +19,7 @@ export interface Replayer {
 /** Invalidations that a tier has missed. What they cover is not read from that tier until they are replayed. */
 export class Backlog {
   private readonly held: Record<HeldKind, Map<string, number>> = {
+    lease: new Map(),
     mark: new Map(),
     switch: new Map(),
     filter: new Map(),
@@ -29,12 +33,14 @@ export class Backlog {
 
   constructor(private readonly replayer: Replayer) {}
 
+  /** Leases are left out: they invalidate nothing, and end by themselves. */
   get size(): number {
     const { key, mark, filter, switch: switches, notice } = this.held
     return key.size + mark.size + filter.size + switches.size + notice.size + (this.overflowedAt > 0 ? 1 : 0)
   }
 
   hold(kind: HeldKind, subject: string): void {
+    if (kind === 'lease' && this.held.lease.size >= MAX_HELD) return
     this.held[kind].set(subject, ++this.serial)
     if (this.size > MAX_HELD) this.overflow()
   }

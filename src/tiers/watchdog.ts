@@ -40,6 +40,18 @@ export class Watchdog {
     if (this.watches.size === 0) this.timer?.unref()
   }
 
+  /** Waits for `work`, however it ends, but no longer than `limit`. */
+  atMost(limit: number, work: Promise<unknown>): Promise<void> {
+    return new Promise((resolve) => {
+      const watch = this.watch(limit, resolve)
+      const done = (): void => {
+        this.cancel(watch)
+        resolve()
+      }
+      work.then(done, done)
+    })
+  }
+
   private tick(): void {
     if (this.watches.size === 0) {
       real.clearInterval(this.timer)

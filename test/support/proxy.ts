@@ -41,11 +41,29 @@ export class Pipe {
     this.proxy.pipes.delete(this)
   }
 
+  /** Resolves when bytes that contain `text` next come from that side. It takes the place of `tap`. */
+  sees(direction: Direction, text = '') {
+    return new Promise<void>((resolve) => {
+      this.tap = (chunk, going) => {
+        if (going === direction && chunk.includes(text)) resolve()
+      }
+    })
+  }
+
+  /** Limits what the server sends. */
+  throttle(bytesPerSecond: number) {
+    this.server.on('data', ({ length }: Buffer) => {
+      this.server.pause()
+      setTimeout(() => this.server.resume(), (1000 * length) / bytesPerSecond)
+    })
+  }
+
   private relay(from: Socket, direction: Direction) {
     from.setNoDelay(true).on('error', () => {})
     from.on('data', (bytes: Buffer) => {
       if (direction === 'up' && /\r\nsubscribe\r\n/i.test(bytes.toString('latin1', 0, 32))) this.subscriber = true
-      this.forward(this.tap?.(bytes, direction) ?? bytes, direction)
+      const tapped = this.proxy.tap?.(this, bytes, direction) ?? bytes
+      this.forward(this.tap?.(tapped, direction) ?? tapped, direction)
     })
     from.on('close', () => this.forward(null, direction))
   }
@@ -86,6 +104,8 @@ export class TcpProxy {
   /** Milliseconds added in each direction. */
   delay = 0
   refusing = false
+  /** A `Pipe.tap` for every connection, present and future. */
+  tap: ((pipe: Pipe, chunk: Buffer, direction: Direction) => Buffer | void) | undefined
   private readonly listener: Server
 
   private constructor(

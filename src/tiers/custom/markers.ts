@@ -87,7 +87,8 @@ export class Markers {
   private async fetch(key: string, create: boolean): Promise<number> {
     const bytes = await this.tier.get(key)
     const found = bytes ? new Cursor(bytes, 0).number() : Number.NaN
-    if (found < TOKENS || bytes === undefined || !create) return found
+    if (found < TOKENS) return found
+    if (bytes === undefined || !create) return Number.NaN
     const token = randomInt(TOKENS)
     return (await this.tier.set(key, Buffer.from(`${token} `), Infinity)) ? token : Number.NaN
   }

@@ -14,17 +14,12 @@ export interface Invalidation {
 export class Journal {
   /** The last serial that the shard confirmed. */
   confirmed = 0
-  private issued = 0
   private readonly pages: (Invalidation & { serial: number })[] = []
   private remembered = 0
   /** The last serial whose subjects are no longer known. */
   private forgotten = 0
 
   constructor(private readonly backlog: Backlog) {}
-
-  nextSerial(): number {
-    return ++this.issued
-  }
 
   record(serial: number, { kind, subjects }: Invalidation): void {
     this.pages.push({ serial, kind, subjects })

@@ -1,13 +1,15 @@
 import type { RedisSettings } from '../../config/tier-options.js'
 import type { CacheError } from '../../runtime/errors.js'
-import { atMost, detached } from '../../runtime/timers.js'
+import { detached } from '../../runtime/timers.js'
 import type { Backlog } from '../backlog.js'
 import { tierFailure } from '../decode.js'
 import type { Host } from '../store.js'
+import { Watchdog } from '../watchdog.js'
 import { Bells } from './bells.js'
 import { Connection } from './connection.js'
 import { type Address, Dialer } from './dialer.js'
 import { Leases } from './leases.js'
+import { explain } from './explain.js'
 import { Ledger } from './ledger.js'
 import { Names } from './names.js'
 import { Reclaimer } from './reclaimer.js'
@@ -30,6 +32,9 @@ export class Link {
   /** How long one heartbeat vouches for a shard. */
   readonly lag: number
   readonly connectTime: number
+  readonly watchdog: Watchdog
+  /** Numbers the scripts sent. It is one count for all shards, since a shard that is replaced leaves its witness. */
+  serial = 0
   /** Calls are still waiting for the first connection, so nothing has been cached without it. */
   starting = true
   closed = false
@@ -50,12 +55,13 @@ export class Link {
     this.beatEvery = host.maxLag === 0 ? 100 : Math.max(20, Math.min(1000, host.maxLag / 5))
     this.lag = host.maxLag || this.beatEvery + settings.timeout
     this.connectTime = Math.max(LEAST_CONNECT_TIME, settings.timeout)
+    this.watchdog = new Watchdog(settings.timeout)
     this.topology = new Topology(this)
   }
 
   async start(): Promise<void> {
     await this.dialer.load()
-    await atMost(
+    await this.watchdog.atMost(
       this.connectTime,
       detached(() => this.checkAll()),
     )
@@ -106,7 +112,7 @@ export class Link {
 
   report(error: unknown): void {
     if (this.closed) return
-    this.lastFailure = tierFailure(this.name, error)
+    this.lastFailure = tierFailure(this.name, explain(error, this.names.prefix))
     this.host.report(this.lastFailure)
   }
 

@@ -2,9 +2,10 @@ import { ignore } from '../../runtime/errors.js'
 import type { Item } from '../store.js'
 import type { ChangeJob, Result } from './batcher.js'
 import type { Argument } from './connection.js'
+import { TOKEN_LENGTH } from './envelope.js'
 import type { Link } from './link.js'
 import { deleteMigrating, hasMoved } from './redirect.js'
-import { Outcome } from './scripts/entries.js'
+import { Op, Outcome } from './scripts/entries.js'
 
 /** An `Outcome`, the key's bytes, or `undefined` if the shard failed. */
 export type Settled = number | Buffer | undefined
@@ -33,7 +34,17 @@ export class Operation implements ChangeJob {
   done(result: Result | undefined): void {
     if (Array.isArray(result)) return this.failed(result[0].toString())
     if (result === Outcome.full) this.link.report(new Error('OOM: Redis is full, so the value was not stored'))
+    if (result === undefined) this.holdOrphan()
     this.settle(result, this.token)
+  }
+
+  /** A lease that nobody will end would keep the whole fleet waiting for its key once Redis is back. */
+  private holdOrphan(): void {
+    const { op, link } = this
+    if (op === Op.claim || op === Op.claimOver) {
+      // With no token it was never sent.
+      if (this.token !== '') link.backlog.hold('lease', this.token + this.key)
+    } else if (op === Op.fill || op === Op.release) link.backlog.hold('lease', String(this.args[0]) + this.key)
   }
 
   private failed(reason: string): void {
@@ -50,4 +61,13 @@ export class Operation implements ChangeJob {
     }
     this.done(undefined)
   }
+}
+
+/** Replays a held lease. If that fails, the operation holds it anew. */
+export function releaseOrphan(link: Link, subject: string): Promise<boolean> | false {
+  const key = subject.slice(TOKEN_LENGTH)
+  if (link.topology.shardOf(key).pulse.broken) return false
+  return new Promise((resolve) => {
+    new Operation(link, Op.release, key, [subject.slice(0, TOKEN_LENGTH)], () => resolve(true)).send()
+  })
 }

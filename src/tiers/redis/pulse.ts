@@ -1,6 +1,6 @@
 import { now } from '../../runtime/clock.js'
 import { ignore } from '../../runtime/errors.js'
-import { atMost, detached, later, real } from '../../runtime/timers.js'
+import { detached, later, real } from '../../runtime/timers.js'
 import { BEAT } from './scripts/ledger.js'
 import type { Shard } from './shard.js'
 
@@ -49,7 +49,8 @@ export class Pulse {
     const beats = async (): Promise<void> => {
       for (let tries = 0; tries < 2 && !this.readable(time) && this.failures === 0; tries++) await this.check()
     }
-    if (this.failures === 0) await atMost(this.shard.link.settings.timeout, beats())
+    const { watchdog, settings } = this.shard.link
+    if (this.failures === 0) await watchdog.atMost(settings.timeout, beats())
     return this.readable(time)
   }
 
@@ -109,12 +110,14 @@ export class Pulse {
       return this.broke(error)
     }
     const sentAt = now()
+    const { connection } = shard
     const echo = subscriber.expect(token, shard)
     try {
       const turn = await shard.run(BEAT, () => ({ token, args: [names.inbox, reclaimer.willing ? '1' : '0'] }))
       await ledger.current().catch(ignore)
       // Writes may go ahead even if the subscription is down: the others need to hear of them.
-      this.broken = shard.connection === undefined || !ledger.loaded
+      // On any other connection than the beat's, the witness has not been checked.
+      this.broken = shard.connection !== connection || !ledger.loaded
       void backlog.replay()
       if (unheard) throw unheard
       await subscriber.within(echo)

@@ -9,6 +9,7 @@ import { writeEntry } from './entry-writer.js'
 import { SWITCH } from './ledger.js'
 import { LedgerWriter } from './ledger-writer.js'
 import { Link } from './link.js'
+import { releaseOrphan } from './operation.js'
 import type { Pulse } from './pulse.js'
 import { Reader } from './reader.js'
 import { RedisFilter } from './redis-filter.js'
@@ -141,6 +142,7 @@ export class RedisStore implements Store, Fleet {
 
   private replay(kind: HeldKind, subject: string): Promise<boolean> | false {
     if (kind === 'key') return !this.pulseOf(subject).broken && this.replayKey(subject)
+    if (kind === 'lease') return releaseOrphan(this.link, subject)
     if (kind === 'filter') return this.admissions.try(subject)
     if (kind === 'mark') return this.writer.mark([subject]).then(Boolean)
     if (kind === 'switch') return this.writer.amend(SWITCH + subject.slice(1), subject[0] === '1').then(Boolean)

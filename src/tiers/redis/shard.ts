@@ -82,7 +82,7 @@ export class Shard {
     const { connection, journal, link, reconnected } = this
     if (connection === undefined) throw new Error('not connected')
     const { keys = [], args, bytes, token = link.names.token(), invalidation } = request(connection)
-    const serial = journal.nextSerial()
+    const serial = ++link.serial
     const head = [
       link.names.channel,
       `${this.anchor}`,

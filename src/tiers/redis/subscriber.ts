@@ -65,7 +65,7 @@ export class Subscriber {
       await connection.call('subscribe', [channel, inbox])
     } catch (error) {
       connection.end()
-      throw explain(error as Error, link.names.prefix)
+      throw error
     }
     this.connection = connection
   }
@@ -75,11 +75,4 @@ export class Subscriber {
     this.connection = undefined
     for (const shard of this.link.topology.shards) shard.pulse.wentDeaf(error)
   }
-}
-
-function explain(error: Error, prefix: string): Error {
-  if (!error.message.startsWith('NOPERM')) return error
-  return new Error(
-    `the ACL user may not use pub/sub, which carries invalidations: grant +subscribe +publish &${prefix}*`,
-  )
 }

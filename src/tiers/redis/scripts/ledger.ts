@@ -42,7 +42,7 @@ if not last then
   last = token
   redis.call('SET', feed, last)
 end
-redis.call('PUBLISH', inbox, token .. ' ' .. last)
+publish(inbox, token .. ' ' .. last)
 if anchor ~= '0' then return finish(0) end
 
 -- Entries are timed by this server's clock. If it has gone back, they would seem younger than they are.

@@ -1,6 +1,8 @@
 /** The keys that every writing script starts with: the shard's feed, this process's witness, and the ledger. */
 export const PRELUDE_KEYS = 3
 export const WITNESS_LIFE = 3_600_000
+/** In the error of a script whose PUBLISH was refused, which each release of Redis words in its own way. */
+export const MAY_NOT_PUBLISH = 'NOPUBLISH'
 
 /** What every writing script shares. `Shard.run` supplies the arguments and reads what `finish` returns. */
 export const PRELUDE = `
@@ -14,6 +16,13 @@ local witnessed = -1
 
 local function int(number) return string.format('%d', number) end
 local function failed(reply) return type(reply) == 'table' and reply.err end
+
+-- The witness is this process's name and the serial of its last write. A command from before that was given up on, and
+-- has turned up late on an old connection.
+local process = string.match(witness, '%w+$') .. ' '
+local testimony = redis.pcall('GET', witness)
+testimony = type(testimony) == 'string' and tonumber(string.match(testimony, '^' .. process .. '(%d+)$') or '')
+if testimony and testimony > serial then return redis.error_reply('LATE this command was given up on') end
 
 -- A full server refuses writes only until a script has made one. So this one learns that it is full, then deletes
 -- nothing, after which it can still invalidate. It must store no value.
@@ -33,14 +42,18 @@ local function setNamed(name, number) redis.call('ZADD', ledger, int(-number - 1
 local epoch, head = 0, 0
 if anchor == '0' then
   local scores = redis.pcall('ZMSCORE', ledger, 'epoch', 'head')
-  if scores[1] and scores[2] then epoch, head = -scores[1] - 1, -scores[2] - 1 end
+  local function whole(score)
+    local number = tonumber(score or '')
+    return number and number < 0 and number > -2 ^ 53 and number % 1 == 0
+  end
+  if whole(scores[1]) and whole(scores[2]) then epoch, head = -scores[1] - 1, -scores[2] - 1 end
 end
 
 -- If the witness is behind what this process has been told, the server has lost some of its writes.
 local function testify()
-  local old = tonumber(redis.pcall('GET', witness)) or (reconnected and 0 or expected)
+  local old = testimony or (reconnected and 0 or expected)
   witnessed = old < expected and old or serial
-  if old >= expected then redis.call('SET', witness, int(math.max(old, serial)), 'PX', ${WITNESS_LIFE}) end
+  if old >= expected then redis.call('SET', witness, process .. int(serial), 'PX', ${WITNESS_LIFE}) end
 end
 
 local function lastToken()
@@ -48,11 +61,16 @@ local function lastToken()
   return type(last) == 'string' and #last <= 32 and string.match(last, '^%w+$')
 end
 
+local function publish(to, message)
+  local refusal = failed(redis.pcall('PUBLISH', to, message))
+  if refusal then error({ err = '${MAY_NOT_PUBLISH} ' .. refusal }) end
+end
+
 -- Each message names the one before it, so a listener can tell that it missed one.
 local function announce(kind, body)
   local last = lastToken() or '?'
   redis.call('SET', feed, token)
-  redis.call('PUBLISH', channel, '1 ' .. kind .. ' ' .. anchor .. ' ' .. last .. ' ' .. token .. '\\n' .. body)
+  publish(channel, '1 ' .. kind .. ' ' .. anchor .. ' ' .. last .. ' ' .. token .. '\\n' .. body)
   testify()
 end
 
