@@ -152,7 +152,10 @@ export class Core implements Host, MemoryOwner {
   evicted({ key, label }: Entry, tier: MemoryTier): void {
     const scope = this.scopes.get(label.space.path) as Scope
     scope.countersOf(this.memory.indexOf(tier)).evictions++
-    if (this.events.wants.evict) this.events.emit('evict', label.space, { namespace: scope.name, key, tier: tier.name })
+    if (!this.events.wants.evict) return
+    // The tier is in the middle of a change, and a listener may write to it.
+    const event = { namespace: scope.name, key, tier: tier.name }
+    void Promise.resolve().then(() => this.events.emit('evict', label.space, event))
   }
 
   private freeName(wanted: string): string {

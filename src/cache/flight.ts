@@ -87,6 +87,7 @@ export class Flight implements Ref {
 
   join(waiter: Waiter, policy: Policy | undefined): void {
     if (policy && this.old && serveOld(this.scope, this.old, policy, this.patience, waiter)) return
+    waiter.policy = policy
     if (this.waiters === NOBODY) this.waiters = [waiter]
     else this.waiters.push(waiter)
     if (!this.missed) return
@@ -107,7 +108,9 @@ export class Flight implements Ref {
   offerOld(patience = this.patience): boolean {
     const { old, demand, scope } = this
     if (old && demand)
-      this.waiters = this.waiters.filter((waiter) => !serveOld(scope, old, demand.policy, patience, waiter))
+      this.waiters = this.waiters.filter(
+        (waiter) => !serveOld(scope, old, waiter.policy ?? demand.policy, patience, waiter),
+      )
     if (this.waiters.length === 0) this.deadline?.unref()
     return this.waiters.length === 0
   }

@@ -9,6 +9,8 @@ export interface Waiter {
   /** There is no entry for a miss. */
   resolve(value: unknown, entry?: Entry): void
   reject(error: unknown): void
+  /** Its own options, if it joined another caller's flight. They decide whether an old value will do for it. */
+  policy?: Policy | undefined
   /** Set if it joined a flight that began before the latest marks. */
   late?: { readonly revision: number; retry(): void }
 }
