@@ -50,6 +50,7 @@ export class BatchSource implements Source {
   private readonly undecided = new Set<Flight>()
   private orders: Order[] = []
   private whenDecided: (() => void) | undefined
+  private readonly whenEnded = new Map<Flight, () => void>()
   private open = false
 
   constructor(
@@ -62,6 +63,7 @@ export class BatchSource implements Source {
   }
 
   excuse(flight: Flight): void {
+    this.whenEnded.get(flight)?.()
     if (this.undecided.delete(flight) && this.undecided.size === 0) this.whenDecided?.()
   }
 
@@ -82,6 +84,11 @@ export class BatchSource implements Source {
     })
   }
 
+  /** Waiting for a slice to be stored keeps other callers' commands from queueing behind the whole batch. */
+  private ended(flight: Flight): Promise<void> | undefined {
+    return flight.over ? undefined : new Promise((resolve) => this.whenEnded.set(flight, resolve))
+  }
+
   /** Loads all that has been asked for. */
   async dispatch(): Promise<void> {
     const { scope, loader } = this
@@ -99,7 +106,12 @@ export class BatchSource implements Source {
         if (order.flight.old) stale.set(keyOf(order), scope.open(order.flight.old))
       }
       const valueOf = await callOrigin(scope, keys, attempt, () => callBatch(loader, [...keys], stale, attempt))
-      await inSlices(orders, (slice) => slice.forEach((order) => order.resolve(valueOf(keyOf(order)))))
+      // Storing a long batch takes a while, which is not the loader's time.
+      await inSlices(orders, (slice) => slice.forEach(({ flight }) => flight.stopClocks()))
+      await inSlices(orders, (slice) => {
+        for (const order of slice) order.resolve(valueOf(keyOf(order)))
+        return this.ended((slice.at(-1) as Order).flight)
+      })
     } catch (error) {
       await inSlices(orders, (slice) => slice.forEach((order) => order.reject(error)))
     }
