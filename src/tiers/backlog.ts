@@ -41,6 +41,7 @@ export class Backlog {
 
   hold(kind: HeldKind, subject: string): void {
     if (kind === 'lease' && this.held.lease.size >= MAX_HELD) return
+    this.held[kind].delete(subject)
     this.held[kind].set(subject, ++this.serial)
     if (this.size > MAX_HELD) this.overflow()
   }

@@ -1,6 +1,7 @@
 import { copyFileSync, cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { eventually } from '../support/caches.js'
 import type { RedisServer } from '../support/redis-server.js'
 import { heardFrom, keysUpTo, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
 
@@ -166,6 +167,16 @@ describe('losing everything', () => {
     await a.namespace('n').delete('k')
     expect(await a.namespace('n').getOrSet('k', () => server.admin.flushall())).toBe('OK')
     expect((await views()).map(([value]) => value)).toEqual([undefined, undefined, undefined])
+  })
+})
+
+describe("a server's clock that is set back", () => {
+  it('invalidates every entry, since each would seem younger than it is', async () => {
+    const { server, b, views } = await pair()
+    // To the server, this is the same as a last heartbeat that lies an hour ahead.
+    await server.admin.zadd('app:/#{0}ledger', -(Date.now() + 3_600_000), 'time')
+    await eventually(() => expect(b.peek('bystander')).toBeUndefined())
+    await eventually(async () => expect(await views()).toEqual(Array(3).fill([undefined, undefined])))
   })
 })
 

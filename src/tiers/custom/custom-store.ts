@@ -13,6 +13,7 @@ import { Markers } from './markers.js'
 
 const FIRST_RETRY = 100
 const LONGEST_RETRY = 1000
+const RELAPSE_TIME = 5 * LONGEST_RETRY
 const NOT_EXPIRED = '~ '
 
 /** A user's tier as a store. Its bytes are `<expiredAt or ~> <sum of markers> <record>`, timed by the wall clock. */
@@ -28,6 +29,8 @@ export class CustomStore implements Store {
   private recovery: NodeJS.Timeout | undefined
   private lastFailure: CacheError | undefined
   private closed = false
+  private pause = FIRST_RETRY
+  private openedAt = -Infinity
 
   constructor(
     readonly name: string,
@@ -38,16 +41,13 @@ export class CustomStore implements Store {
     this.decoder = new Decoder(name, host)
     this.guarded = new GuardedTier(tier, settings.timeout, {
       failed: (error) => this.report(error),
-      opened: () => {
-        host.stateChanged(this)
-        this.recover(FIRST_RETRY)
-      },
+      opened: () => this.opened(),
       abandoned: (key, bytes, ended) => this.abandoned.add(key, bytes, ended),
     })
     this.markers = new Markers(this.guarded, host.prefix, Math.min(host.maxLag, 1000))
     this.backlog = new Backlog({
       apply: (kind, subject) =>
-        kind === 'mark' ? this.markers.revoke(subject) : this.inOrder(subject, () => this.erase(subject)),
+        kind === 'mark' ? this.markers.revoke(subject) : this.inOrder(subject, () => this.eraseAgain(subject)),
       reset: () => this.markers.revoke(ROOT_PATH),
     })
     this.abandoned = new AbandonedWrites(
@@ -159,9 +159,25 @@ export class CustomStore implements Store {
     return (await this.guarded.delete(this.host.prefix + id)) === true
   }
 
+  private async eraseAgain(id: string): Promise<boolean> {
+    const done = await this.guarded.deleteAgain(this.host.prefix + id)
+    // To the back of the queue, so that it keeps no other key waiting.
+    if (done === false) this.backlog.hold('key', id)
+    return done === true
+  }
+
+  /** A tier that answers probes and fails real calls would otherwise be back in every call's way at once. */
+  private opened(): void {
+    const relapsed = real.now() - this.openedAt < RELAPSE_TIME + this.settings.timeout
+    this.pause = relapsed ? Math.min(2 * this.pause, LONGEST_RETRY) : FIRST_RETRY
+    this.openedAt = real.now()
+    this.host.stateChanged(this)
+    this.recover(this.pause)
+  }
+
   private hold(kind: 'key' | 'mark', subject: string): false {
     this.backlog.hold(kind, subject)
-    this.recover(this.up ? 0 : FIRST_RETRY)
+    this.recover(this.up ? 0 : this.pause)
     return false
   }
 
@@ -175,9 +191,10 @@ export class CustomStore implements Store {
   private recover(delay: number): void {
     if (this.closed) return
     this.recovery ??= later(delay, async () => {
-      if (this.up || (await this.probe())) await this.backlog.replay()
+      if (await this.probe()) await this.backlog.replay()
       this.recovery = undefined
-      if (!this.up || this.held > 0) this.recover(Math.min(Math.max(2 * delay, FIRST_RETRY), LONGEST_RETRY))
+      if (!this.up || this.held > 0)
+        this.recover(Math.min(Math.max(2 * delay, this.up ? FIRST_RETRY : this.pause), LONGEST_RETRY))
     })
   }
 

@@ -4,6 +4,8 @@ import { type Job, Lane } from '../lane.js'
 import { Watchdog } from '../watchdog.js'
 
 const FAILURES_TO_OPEN = 3
+/** A round of replays ends after this many failures in a row. */
+const MOST_REFUSALS = 32
 const SINGLY = { chunk: 1, window: 32 }
 const BATCHED = { chunk: 128, window: 512 }
 
@@ -34,10 +36,12 @@ export class GuardedTier {
   /** While it is open, every call fails at once. */
   open = false
   private failures = 0
+  private refusals = 0
   private readonly watchdog: Watchdog
   private readonly gets: Lane<KeyJob<Buffer | null>, Buffer | null>
   private readonly sets: Lane<SetJob, true>
   private readonly deletes: Lane<KeyJob<true>, true>
+  private readonly replays = new Lane<KeyJob<boolean>, boolean>((jobs) => this.replay(jobs), SINGLY)
 
   constructor(
     private readonly tier: Tier,
@@ -70,10 +74,19 @@ export class GuardedTier {
     return new Promise((done) => this.deletes.add({ key, done }))
   }
 
+  /**
+   * `delete` for a held key; `false` if the tier refused it. The key may be one that the tier will never take, so it goes
+   * alone, and does not count towards the breaker.
+   */
+  deleteAgain(key: string): Promise<boolean | undefined> {
+    return new Promise((done) => this.replays.add({ key, done }))
+  }
+
   /** Reads `key` even through an open breaker, and closes it if that works. */
   async probe(key: string): Promise<boolean> {
     const answered = (await this.attempt(() => this.fetch([{ key, done: ignore }]))).length > 0
     if (answered) this.open = false
+    this.refusals = 0
     return answered
   }
 
@@ -90,7 +103,14 @@ export class GuardedTier {
     return jobs.map(() => true)
   }
 
-  private async erase(jobs: KeyJob<true>[]): Promise<true[]> {
+  private async replay(jobs: KeyJob<boolean>[]): Promise<boolean[]> {
+    if (this.open || this.refusals >= MOST_REFUSALS) return []
+    const done = (await this.attempt(() => this.erase(jobs), undefined, 0)).length > 0
+    this.refusals = done ? 0 : this.refusals + 1
+    return [done]
+  }
+
+  private async erase(jobs: { key: string }[]): Promise<true[]> {
     const keys = jobs.map((job) => job.key)
     await (keys.length > 1 ? this.tier.deleteMany?.(keys) : this.tier.delete(keys[0] as string))
     return jobs.map(() => true)
@@ -100,7 +120,7 @@ export class GuardedTier {
     return this.open ? Promise.resolve([]) : this.attempt(call, onTimeout)
   }
 
-  private attempt<T>(call: () => Promise<T[]>, onTimeout?: (ended: Promise<void>) => void): Promise<T[]> {
+  private attempt<T>(call: () => Promise<T[]>, onTimeout?: (ended: Promise<void>) => void, weight = 1): Promise<T[]> {
     return new Promise((resolve) => {
       let late = false
       const watch = this.watchdog.watch(this.timeout, () => {
@@ -116,7 +136,7 @@ export class GuardedTier {
             return results
           },
           (error) => {
-            if (!late) this.fail(error, 1)
+            if (!late) this.fail(error, weight)
             return []
           },
         )
