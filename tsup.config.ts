@@ -1,18 +1,21 @@
-import { readdirSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { defineConfig } from 'tsup'
 
-const integrations = readdirSync('src', { recursive: true, encoding: 'utf8' }).flatMap((file) => {
-  const name = /^integrations[\\/]([^\\/]+)[\\/]index\.ts$/.exec(file)?.[1]
-  return name ? [[name, `src/${file}`]] : []
-})
+const integrations = readdirSync('src/integrations').filter((name) => existsSync(`src/integrations/${name}/index.ts`))
+
+function entries(root: string, file: string): Record<string, string> {
+  const others = integrations.map((name) => [name, `${root}/integrations/${name}/${file}`])
+  return { index: `${root}/${file}`, ...Object.fromEntries(others) }
+}
 
 export default defineConfig({
-  entry: { index: 'src/index.ts', ...Object.fromEntries(integrations) },
+  entry: entries('src', 'index.ts'),
   format: ['esm', 'cjs'],
   target: 'node20',
   clean: true,
   // Without splitting, each CommonJS entry point would get its own copy of every class.
   splitting: true,
   removeNodeProtocol: false,
-  dts: { compilerOptions: { ignoreDeprecations: '6.0' } },
+  // `npm run build` has tsc write these first. From the sources, tsup would compile once per entry point and format.
+  dts: { entry: entries('.types', 'index.d.ts'), compilerOptions: { ignoreDeprecations: '6.0' } },
 })
