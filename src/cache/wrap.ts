@@ -10,6 +10,14 @@ export function checkFunction(name: string, value: unknown, hint: string): void 
   if (typeof value !== 'function') throw new CacheError('INVALID_ARGUMENT', `${name} must be a function: ${hint}`)
 }
 
+/** Whether a call uses the cache. */
+export function applies(when: AnyFunction | undefined, self: unknown, args: unknown[]): boolean {
+  if (when === undefined) return true
+  const answer = when.apply(self, args)
+  if (typeof answer?.then !== 'function') return Boolean(answer)
+  throw new CacheError('INVALID_ARGUMENT', '`when` gave a promise: it must give true or false at once')
+}
+
 /** Checks the options of a cached function when it is defined, rather than on its first miss. */
 export function splitOptions(
   options: WrapOptions<any[], any>,
@@ -30,7 +38,7 @@ export function wrap(
   const { key, when, entry } = splitOptions(options)
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
     try {
-      if (when !== undefined && !when.apply(this, args)) return Promise.resolve(fn.apply(this, args))
+      if (!applies(when, this, args)) return Promise.resolve(fn.apply(this, args))
       return cacheOf(this).getOrSet(key.apply(this, args) as Key, () => fn.apply(this, args), entry)
     } catch (error) {
       return Promise.reject(error)

@@ -90,11 +90,13 @@ const unknownTier = scalar<never>(
   () => new Refusal('expected { type: "memory" }, { type: "redis" }, or a Tier with name, get, set and delete'),
 )
 
+const unknownType = z.object({ type: unknownTier }).transform(({ type }) => type)
+
 export const tierSchema = oneOf<TierSettings>((input) => {
   // The user's own object is kept, since its methods need their `this`.
   if (isCustom(input)) return customShape.transform(() => input)
   const type = readChoice(Object(input).type, ['memory', 'redis'])
-  if (type instanceof Refusal) return unknownTier
+  if (type instanceof Refusal) return Object(input).type === undefined ? unknownTier : unknownType
   return type === 'memory' ? memorySchema : redisSchema
 })
 

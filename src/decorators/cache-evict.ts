@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import type { SyncResult } from '../cache/types.js'
-import type { AnyCache, AnyFunction } from '../cache/wrap.js'
+import { type AnyCache, type AnyFunction, applies } from '../cache/wrap.js'
 import { marksOfTags } from '../cache/mark.js'
 import { parse, strict } from '../config/parse.js'
 import type { Key } from '../config/types.js'
@@ -57,7 +57,7 @@ export function cacheEvict<Args extends unknown[] = [], This = any>(
     '@cacheEvict',
     (method) =>
       async function (this: unknown, ...args: unknown[]): Promise<unknown> {
-        const evict = when && !when.apply(this, args) ? undefined : plan(this, args)
+        const evict = applies(when, this, args) ? plan(this, args) : undefined
         try {
           return await method.apply(this, args)
         } finally {

@@ -1,5 +1,5 @@
 import type { Absent, Cache, WrapOptions } from '../cache/types.js'
-import { splitOptions } from '../cache/wrap.js'
+import { applies, splitOptions } from '../cache/wrap.js'
 import type { Handle } from '../cache/handle.js'
 import { checkKey } from '../values/keys.js'
 import { type CacheDecorator, type CacheSource, decorator, finder } from './decorate.js'
@@ -18,7 +18,7 @@ export function cachePut<V = unknown, Args extends unknown[] = [], This = any>(
     '@cachePut',
     (method) =>
       async function (this: unknown, ...args: unknown[]): Promise<unknown> {
-        if (when && !when.apply(this, args)) return method.apply(this, args)
+        if (!applies(when, this, args)) return method.apply(this, args)
         // Before the method runs: it may change its arguments, and a bad key should stop it from writing.
         const [target, id] = [cacheOf(this), checkKey(key.apply(this, args))]
         let result: unknown

@@ -33,12 +33,10 @@ export function keyOf(...parts: unknown[]): string {
     const key = (pack(parts, kinds, MAX_INPUT_BYTES) as Tree[]).map(spell).join()
     return key.length > MAX_PLAIN_LENGTH ? `#${digest(key)}` : key
   } catch (error) {
-    const reason = messageOf(error)
-      .replace(/^value/, 'parts')
-      .replace(/: [^:]*$/, '')
-    throw new CacheError(
-      'INVALID_ARGUMENT',
-      `keyOf cannot make a key: ${reason}. Pass the plain data that identifies it`,
-    )
+    const { cause } = error as Error
+    // The fix that `pack` ends with is for values. What a getter threw has none, and is kept whole.
+    const reason = messageOf(error).replace(/^value/, 'parts')
+    const message = `keyOf cannot make a key: ${cause === undefined ? reason.replace(/: [^:]*$/, '') : reason}`
+    throw new CacheError('INVALID_ARGUMENT', `${message}. Pass the plain data that identifies it`)
   }
 }
