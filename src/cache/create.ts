@@ -5,8 +5,17 @@ import { Core } from './core.js'
 import { Handle } from './handle.js'
 import type { Cache } from './types.js'
 
+/** `unknown` if one of the environments has a Bloom filter. */
+type Filtered<Environments> = {
+  [Name in keyof Environments]: Environments[Name] extends { bloom: object } ? unknown : never
+}[keyof Environments]
+
 /** Creates a cache with a Bloom filter, whose loads may resolve `null`. */
 export function createCache<V = unknown>(config: CacheConfig<V> & { bloom: BloomOptions }): Cache<V, null>
+/** Creates a cache with a Bloom filter in some environment. */
+export function createCache<V = unknown, Environments = never>(
+  config: CacheConfig<V> & { environments: Environments } & NoInfer<Filtered<Environments>>,
+): Cache<V, null>
 /** Creates a cache typed by its schema. */
 export function createCache<V>(config: CacheConfig<V> & { schema: StandardSchemaV1<unknown, V> }): Cache<V>
 /**

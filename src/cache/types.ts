@@ -59,11 +59,12 @@ export interface Bloom {
 }
 
 /** How a function's calls map to entries. */
-export interface WrapOptions<Args extends unknown[], T = unknown, This = unknown> extends EntryOptions<T> {
+export interface WrapOptions<Args extends unknown[], T = unknown, This = unknown, WhenArgs extends unknown[] = Args>
+  extends EntryOptions<T> {
   /** The key of a call. It must cover all that the result depends on, `this` included. */
   key: (this: This, ...args: Args) => Key
   /** A call for which this gives `false` bypasses the cache. */
-  when?: (this: This, ...args: Args) => boolean
+  when?: (this: This, ...args: WhenArgs) => boolean
 }
 
 /** No value: what a loader gives for a thing that does not exist. */

@@ -7,20 +7,24 @@ import type { Key } from '../config/types.js'
 import { checkKey } from '../values/keys.js'
 import { type CacheDecorator, type CacheSource, decorator, finder } from './decorate.js'
 
-interface Evictions<Args extends unknown[], This> {
+interface Evictions<Args extends unknown[], This, TagArgs extends unknown[], WhenArgs extends unknown[]> {
   /** The key, or keys, that a call changes. */
   key?: (this: This, ...args: Args) => Key | readonly Key[]
   /** The tags that a call changes. */
-  tags?: readonly string[] | ((this: This, ...args: Args) => readonly string[])
+  tags?: readonly string[] | ((this: This, ...args: TagArgs) => readonly string[])
   /** Clears the namespace. */
   all?: boolean
   /** A call for which this gives `false` evicts nothing. */
-  when?: (this: This, ...args: Args) => boolean
+  when?: (this: This, ...args: WhenArgs) => boolean
 }
 
 /** What `@cacheEvict` removes: at least one of `key`, `tags` and `all`. */
-export type EvictOptions<Args extends unknown[] = [], This = any> = Evictions<Args, This> &
-  ({ key: unknown } | { tags: unknown } | { all: true })
+export type EvictOptions<
+  Args extends unknown[] = [],
+  This = any,
+  TagArgs extends unknown[] = Args,
+  WhenArgs extends unknown[] = TagArgs,
+> = Evictions<Args, This, TagArgs, WhenArgs> & ({ key: unknown } | { tags: unknown } | { all: true })
 
 const callable = z.custom<AnyFunction>(
   (input) => typeof input === 'function',
@@ -37,10 +41,15 @@ const evictSchema = strict({
 }).refine(({ key, tags, all }) => key ?? tags ?? all, 'give key, tags or all: true')
 
 /** Invalidates after the method has run, also if it throws, since the write may have happened. */
-export function cacheEvict<Args extends unknown[] = [], This = any>(
+export function cacheEvict<
+  Args extends unknown[] = [],
+  This = any,
+  TagArgs extends unknown[] = Args,
+  WhenArgs extends unknown[] = TagArgs,
+>(
   cache: CacheSource<AnyCache, This>,
-  options: EvictOptions<Args, This>,
-): CacheDecorator<Args> {
+  options: EvictOptions<Args, This, TagArgs, WhenArgs>,
+): CacheDecorator<Args | TagArgs | WhenArgs> {
   const cacheOf = finder('@cacheEvict', cache)
   const { key, tags, all, when } = parse(evictSchema, options, '@cacheEvict options')
 

@@ -8,10 +8,10 @@ import { type CacheDecorator, type CacheSource, decorator, finder } from './deco
  * Always runs the method, and stores its result. If the method throws, the key is deleted, since the write may have
  * happened. A result that cannot be stored is still returned, with an `error` event.
  */
-export function cachePut<V = unknown, Args extends unknown[] = [], This = any>(
+export function cachePut<V = unknown, Args extends unknown[] = [], This = any, WhenArgs extends unknown[] = Args>(
   cache: CacheSource<Cache<V, any>, This>,
-  options: WrapOptions<Args, unknown extends V ? any : V, This>,
-): CacheDecorator<Args, V | Absent> {
+  options: WrapOptions<Args, unknown extends V ? any : V, This, WhenArgs>,
+): CacheDecorator<Args | WhenArgs, V | Absent> {
   const cacheOf = finder('@cachePut', cache)
   const { key, when, entry } = splitOptions(options as WrapOptions<any[]>)
   return decorator(

@@ -11,10 +11,16 @@ import { type CacheDecorator, type CacheSource, decorator, finder } from './deco
  *   async find(id: number) { … }
  * }
  */
-export function cached<V = unknown, Denied extends null = never, Args extends unknown[] = [], This = any>(
+export function cached<
+  V = unknown,
+  Denied extends null = never,
+  Args extends unknown[] = [],
+  This = any,
+  WhenArgs extends unknown[] = Args,
+>(
   cache: CacheSource<Cache<V, Denied>, This>,
-  options: WrapOptions<Args, unknown extends V ? any : V, This>,
-): CacheDecorator<Args, V | Absent, 0 extends 1 & Denied ? never : Denied> {
+  options: WrapOptions<Args, unknown extends V ? any : V, This, WhenArgs>,
+): CacheDecorator<Args | WhenArgs, V | Absent, 0 extends 1 & Denied ? never : Denied> {
   const cacheOf = finder('@cached', cache)
   return decorator('@cached', (method) => wrap(cacheOf, method, options as WrapOptions<any[]>))
 }

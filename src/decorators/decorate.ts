@@ -4,13 +4,20 @@ import { CacheError } from '../runtime/errors.js'
 /** A cache, or a function that finds it on the object whose method is called, for caches that are injected. */
 export type CacheSource<C = AnyCache, This = any> = C | ((self: This) => C)
 
+/** Those of the parameter lists in the union `Args` that cannot be called with a method's own arguments. */
+type Misfits<Args extends unknown[], Own extends unknown[]> = Args extends unknown
+  ? ((...args: Args) => void) extends (...args: Own) => void
+    ? never
+    : Args
+  : never
+
 /** `unknown` if a method may be decorated, else a message that the compiler will show. */
 type Fits<Method, Args extends unknown[], Denied> = Method extends (...args: infer Own) => PromiseLike<infer Result>
-  ? ((...args: Args) => void) extends (...args: Own) => void
+  ? [Misfits<Args, Own>] extends [never]
     ? [Denied] extends [Result]
       ? unknown
       : 'The cache has a Bloom filter, so the method must allow null as its result'
-    : 'The parameters of `key` must match those of the method'
+    : 'The parameters of `key`, `tags` and `when` must match those of the method'
   : never
 
 /** Works as a standard decorator and under `experimentalDecorators`. */
