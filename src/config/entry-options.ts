@@ -59,7 +59,9 @@ const jitterRange = strict({
 
 export const entryShape = {
   ttl: orComputed(readDuration).optional(),
-  jitter: oneOf<EntrySettings['jitter']>((input) => (typeof input === 'object' ? jitterRange : jitterShare)).optional(),
+  jitter: oneOf<EntrySettings['jitter']>((input) =>
+    input && typeof input === 'object' ? jitterRange : jitterShare,
+  ).optional(),
   nullTtl: duration.optional(),
   staleWhileRevalidate: duration.optional(),
   refreshAhead: scalar((input) => (isOff(input) ? 0 : readShare(input))).optional(),
