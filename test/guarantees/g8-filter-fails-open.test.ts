@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import type { Key } from '../../src/index.js'
+import type { Cache, Key } from '../../src/index.js'
 import { eventually, memoryAndRedis, type TestCache, testCache, uniqueName, useRedis } from '../support/caches.js'
 import { denied, proxiedCache, range } from '../support/fleet.js'
 import { gate } from '../support/gate.js'
@@ -37,7 +37,7 @@ function table(...initial: Key[]) {
 }
 
 /** The filter is at work, and lets all of these through. */
-async function expectComplete(cache: TestCache, rows: Iterable<Key>) {
+async function expectComplete(cache: Cache<any>, rows: Iterable<Key>) {
   await eventually(async () => expect((await denied(cache, ABSENT)).length).toBeGreaterThan(25))
   expect(await denied(cache, [...rows])).toEqual([])
 }
@@ -195,6 +195,23 @@ describe('a listing that goes wrong', () => {
 })
 
 describe('a bitmap in Redis', () => {
+  test('is built by another process when its builder vanishes, and not replaced if that returns', async () => {
+    const origin = table(...range(100))
+    const name = uniqueName()
+    const { cache, proxy } = await proxiedCache(redis.server, { name })
+    const paused = origin.pause()
+    cache.namespace('p', { bloom: origin.bloom() })
+    await paused.reached
+    proxy.cut()
+    origin.rows.add('later')
+    const [other] = await redis.fleet(1, { name })
+    await other.namespace('p', { bloom: origin.bloom() }).ready()
+    proxy.heal()
+    await eventually(() => expect(cache.stats().tiers.redis.state).toBe('up'))
+    paused.resume()
+    for (const each of [cache, other]) await expectComplete(each.namespace('p'), origin.rows)
+  })
+
   test.each(Object.keys(DAMAGE) as (keyof typeof DAMAGE)[])('is not believed after damage: %s', async (how) => {
     for (const suffix of ['filter/', ':live']) {
       const origin = table(...range(500))
