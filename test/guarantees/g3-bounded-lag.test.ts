@@ -2,7 +2,7 @@ import { describe, expect, it, vi } from 'vitest'
 import { eventually } from '../support/caches.js'
 import { gatedLoader } from '../support/gate.js'
 import type { TcpProxy } from '../support/proxy.js'
-import { keysUpTo, leap, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
+import { heardFrom, keysUpTo, leap, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
 
 const MAX_LAG = 5000
 
@@ -21,6 +21,7 @@ async function pair(config = {}, redis = {}) {
   const reader = await node(config, redis)
   await eventually(async () => {
     expect(await reader.set('k', 'old', { tags: ['t'] })).toEqual({ synced: true })
+    await heardFrom(writer, reader)
     expect(reader.peek('k')).toBe('old')
   })
   return { writer, reader }

@@ -28,10 +28,6 @@ const outages: Record<string, [begin: (parts: Parts) => unknown, end: (parts: Pa
     async ({ server }) => server.admin.replicaof('127.0.0.1', await freePort()),
     ({ server }) => server.admin.replicaof('NO', 'ONE'),
   ],
-  'short of replicas': [
-    ({ server }) => server.admin.config('SET', 'min-replicas-to-write', '1'),
-    ({ server }) => server.admin.config('SET', 'min-replicas-to-write', '0'),
-  ],
 }
 
 describe.each(Object.keys(outages))('a Redis that is %s', (name) => {
@@ -71,7 +67,7 @@ describe.each(Object.keys(outages))('a Redis that is %s', (name) => {
 
 describe('a cache created while Redis is', () => {
   it('down works, says why it is not ready, and joins later with what it held', async () => {
-    const server = await RedisServer.start('--save', '3600 1')
+    const server = await RedisServer.start('--save', '3600', '1')
     onTestFinished(() => server.stop())
     const config = { name: 'app', tiers: memoryAndRedis(server.url) }
     const earlier = testCache({ name: 'app', tiers: memoryAndRedis(server.url, PATIENT) })

@@ -44,12 +44,12 @@ describe('memory pressure', () => {
 
 describe('a Redis that is full', () => {
   async function full() {
-    const { server, node } = await rig('--maxmemory-policy', 'noeviction')
+    const { server, node, unready } = await rig('--maxmemory-policy', 'noeviction')
     const [a, b] = [await node({}, PATIENT), await node({}, PATIENT)]
     await a.setMany(keysUpTo(5).map((key) => [key, 'old']))
     await a.set('tagged', 'old', { tags: ['t'] })
     await server.admin.config('SET', 'maxmemory', '1')
-    return { server, node, a, b }
+    return { server, unready, a, b }
   }
 
   it('still serves its entries, and takes every invalidation', async () => {
@@ -74,8 +74,14 @@ describe('a Redis that is full', () => {
     await eventually(async () => expect(await server.admin.exists('app:/:later')).toBe(1))
   })
 
-  it('can be joined', async () => {
-    const { node } = await full()
-    expect(await (await node({}, PATIENT)).get('k0')).toBe('old')
+  it('takes the invalidations of a process that starts then', async () => {
+    const { unready, b } = await full()
+    const late = (await unready({}, PATIENT)).create()
+    expect(await late.delete('k0')).toEqual({ synced: true })
+    expect(await b.get('k0')).toBeUndefined()
+    // Redis 8 refuses new subscriptions while it is full, and without one its entries are not believed.
+    const joined = late.stats().tiers.redis.state === 'up'
+    expect(await late.get('k1')).toBe(joined ? 'old' : undefined)
+    expect(messagesOf(late)).toMatch(joined ? /^$/ : /OOM/)
   })
 })

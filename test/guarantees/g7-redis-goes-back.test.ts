@@ -143,7 +143,7 @@ describe('a restart from the append-only file', () => {
 
 describe('a clean restart', () => {
   it('keeps memory and Redis warm', async () => {
-    const { a, b, restart, views } = await pair('--save', '3600 1')
+    const { a, b, restart, views } = await pair('--save', '3600', '1')
     await restart('SIGTERM')
     expect([a.peek('bystander'), b.namespace('n').peek('k')]).toEqual(['kept', 'old'])
     expect(await views()).toEqual(Array(3).fill(['old', 'kept']))

@@ -1,7 +1,7 @@
 import { messageOf } from '../../runtime/errors.js'
 import { MAY_NOT_PUBLISH } from './scripts/prelude.js'
 
-const NO_PUB_SUB = new RegExp(`${MAY_NOT_PUBLISH}|^NOPERM.*(subscribe|channel)`)
+const NO_PUB_SUB = new RegExp(`${MAY_NOT_PUBLISH}|^NOPERM.*('subscribe'|to access .*channel)`)
 /** Redis repeats the arguments of a command that it does not know, and those of AUTH are the password. */
 const ECHOED_ARGUMENTS = /,? with args beginning with.*/
 

@@ -127,10 +127,12 @@ describe('a Redis that is loading its snapshot', () => {
   it('is a miss until it has loaded, and then has its entries', async () => {
     const { server, node } = await rig('--rdbcompression', 'no')
     const cache = await node({}, PATIENT)
-    await cache.setMany(keysUpTo(300).map((key) => [key, 'x'.repeat(2000)]))
+    await cache.setMany(keysUpTo(2).map((key) => [key, 'old']))
+    // While it loads, it answers after every 2 MB.
+    await Promise.all(keysUpTo(60, 'filler').map((key) => server.admin.setrange(key, 700_000, 'x')))
     await server.admin.save()
     await server.kill()
-    server.args = ['--key-load-delay', '100000', '--loading-process-events-interval-bytes', '1024']
+    server.args = ['--key-load-delay', '200000']
     await server.up(/Loading RDB/)
     await eventually(() => expect(messagesOf(cache)).toMatch(/LOADING/))
     expect(await cache.getOrSet('new', () => 'loaded')).toBe('loaded')
@@ -140,6 +142,6 @@ describe('a Redis that is loading its snapshot', () => {
     server.args = []
     await server.up()
     await recovered(cache)
-    expect(await (await node({}, PATIENT)).getMany(['k0', 'k1'])).toEqual([undefined, 'x'.repeat(2000)])
+    expect(await (await node({}, PATIENT)).getMany(['k0', 'k1'])).toEqual([undefined, 'old'])
   })
 })

@@ -63,7 +63,7 @@ end
 
 local function publish(to, message)
   local refusal = failed(redis.pcall('PUBLISH', to, message))
-  if refusal then error({ err = '${MAY_NOT_PUBLISH} ' .. refusal }) end
+  if refusal then error('${MAY_NOT_PUBLISH} ' .. refusal) end
 end
 
 -- Each message names the one before it, so a listener can tell that it missed one.
