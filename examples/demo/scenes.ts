@@ -31,10 +31,10 @@ export function scenes(second: number): Scene[] {
   return [
     {
       title: 'Avalanche: many keys expire together',
-      story: `500 product pages are cached at one moment, as after a deploy, with a TTL of ${time(3)}.`,
+      story: `250 product pages are cached at one moment, as after a deploy, with a TTL of ${time(3)}.`,
       page: 'product',
-      keys: 500,
-      rate: 3000,
+      keys: 250,
+      rate: 1500,
       duration: 4 * second,
       ttl: 3 * second,
       defences: [
@@ -48,7 +48,7 @@ export function scenes(second: number): Scene[] {
       story: `Everybody wants the best-seller list, a slow query. It expires after ${time(2)}.`,
       page: 'best-sellers',
       keys: 1,
-      rate: 1000,
+      rate: 600,
       duration: 3 * second,
       ttl: 2 * second,
       defences: [
@@ -59,10 +59,10 @@ export function scenes(second: number): Scene[] {
     },
     {
       title: 'Penetration: keys that do not exist are asked for',
-      story: `Every request is for one of ${whole(second)} product ids that are not in the database.`,
+      story: `Every request is for one of ${whole(second / 2)} product ids that are not in the database.`,
       page: 'missing product',
-      keys: second,
-      rate: 1000,
+      keys: second / 2,
+      rate: 500,
       duration: 3 * second,
       ttl: 60_000,
       defences: [

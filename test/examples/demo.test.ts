@@ -44,16 +44,16 @@ describe('the scenes', SLOW, () => {
     const rows = (label: string) => figures(stdout, label).map(([queries, , atOnce]) => ({ queries, atOnce }))
     const [avalancheOff, breakdownOff, penetrationOff] = rows('off')
     const [avalancheOn, breakdownOn] = rows('on')
-    expect(avalancheOff.queries).toBeGreaterThan(300)
-    expect(avalancheOn.queries).toBeGreaterThan(300)
+    expect(avalancheOff.queries).toBeGreaterThan(150)
+    expect(avalancheOn.queries).toBeGreaterThan(150)
     expect(avalancheOn.atOnce).toBeLessThanOrEqual(4 * processes)
     expect(breakdownOff.atOnce).toBeGreaterThan(1)
     expect(breakdownOn.atOnce).toBe(1)
-    expect(penetrationOff.queries).toBe(750)
-    // 750 requests over 250 ids leave a few of them out.
-    expect(rows('cached absence')[0].queries).toBeGreaterThan(220)
-    expect(rows('cached absence')[0].queries).toBeLessThanOrEqual(250)
-    expect(rows('Bloom filter')[0].queries).toBeLessThan(15)
+    expect(penetrationOff.queries).toBe(360)
+    // 360 requests over 120 ids leave a few of them out.
+    expect(rows('cached absence')[0].queries).toBeGreaterThan(100)
+    expect(rows('cached absence')[0].queries).toBeLessThanOrEqual(120)
+    expect(rows('Bloom filter')[0].queries).toBeLessThan(10)
   })
 
   it('are reported from what was counted', () => {
