@@ -31,8 +31,8 @@ test.each([
   {
     guard: "the filter's admission of other nodes' keys",
     file: 'cache/write.ts',
-    from: 'scope.core.fleets[0]?.admit(scope.space.path, key, scope.filter !== undefined) ?? true',
-    to: 'true',
+    from: 'return scope.core.fleets[0]?.admit(',
+    to: 'return scope.core.fleets[1]?.admit(',
     only: ['kill-subscribers'],
     broken: /^G8/,
   },

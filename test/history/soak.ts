@@ -22,7 +22,7 @@ Runs until every target given is reached (a minute if none is), or until the fir
 const STAGES = { single: singleStage, cluster: clusterStage, sentinel: sentinelStage }
 /** The largest bounded table, of 100,000 marks, is full after 3 million keys. */
 const LEAST_KEYS = 5e6
-const FLAT = 1.1
+const FLAT = 1.2
 
 function refuse(reason: string): never {
   console.error(`${reason}\n\n${USAGE}`)

@@ -1,6 +1,6 @@
 import slotOf from 'cluster-key-slot'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { eventually } from '../support/caches.js'
+import { eventually, testCache } from '../support/caches.js'
 import { type ClusterOptions, RedisCluster, SLOTS } from '../support/cluster.js'
 import type { Member } from '../support/replication.js'
 import { countHeld, fleetOn, keysUpTo, loadAs } from './fleet.js'
@@ -29,11 +29,16 @@ async function startFilled(options: ClusterOptions, count: number, timeout = 500
 
 describe.each(['home', 'away'] as const)('the %s shard', (which) => {
   test.each(['kill', 'freeze'] as const)('degrades only its own keys after a %s', async (fault) => {
-    const { keys, keysOn, shards, a, b, bare } = await startFilled({ replicas: false, nodeTimeout: 60_000 }, 300, 1000)
+    const { cluster, keys, keysOn, shards, a, b, bare } = await startFilled(
+      { replicas: false, nodeTimeout: 60_000 },
+      300,
+      1000,
+    )
     const lost = keysOn(shards[which])
     const kept = keys.filter((key) => !lost.includes(key))
     await b.getMany(keys)
     await shards[which][fault]()
+    await eventually(() => expect(a.stats().tiers.redis.state).toBe('down'))
     expect(await a.deleteMany(lost)).toEqual({ synced: false })
     // By the time that the dead shard's keys have left memory, `maxLag` has passed.
     await eventually(() => expect(lost.filter((key) => b.peek(key))).toEqual([]))
@@ -51,9 +56,15 @@ describe.each(['home', 'away'] as const)('the %s shard', (which) => {
     await a.getOrSetMany(kept, loadAs('filled'), { tags: ['tag'] })
     expect(await bare.getMany(kept)).toEqual(kept.map(() => 'filled'))
 
+    // Without the ledger, a newcomer cannot tell which entries are valid.
+    const newcomer = testCache({ name, tiers: [{ type: 'redis', cluster: cluster.urls(), timeout: 1000 }] })
+    await expect(newcomer.ready()).rejects.toThrow('Tier "redis" failed')
+    await eventually(async () => expect(await countHeld(newcomer, kept)).toBe(which === 'home' ? 0 : kept.length))
+
     // A tag concerns every shard, so it is held. It binds its own process at once, and the others in the end.
     expect(await a.deleteByTag('tag')).toEqual({ synced: false })
     expect(await countHeld(a, kept)).toBe(0)
+    if (which === 'away') await eventually(async () => expect(await countHeld(bare, kept)).toBe(0))
     if (fault === 'kill') await shards[which].up()
     else shards[which].thaw()
     await eventually(() => expect(a.stats().tiers.redis).toMatchObject({ state: 'up', held: 0 }), 20_000)

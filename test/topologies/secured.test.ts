@@ -52,7 +52,13 @@ describe('Sentinel with TLS and two passwords', () => {
   })
   beforeAll(async () => {
     group = await SentinelGroup.start({ password, sentinelPassword, certificate })
-    const asker = ['+sentinel|get-master-addr-by-name', '+sentinel|sentinels', '+subscribe', 'allchannels']
+    const asker = [
+      '+sentinel|get-master-addr-by-name',
+      '+sentinel|sentinels',
+      '+subscribe',
+      'resetchannels',
+      '&+switch-master',
+    ]
     for (const { admin } of group.members) await admin.call('acl', 'setuser', ...SHOP_USER)
     for (const { admin } of group.sentinels) await admin.call('acl', 'setuser', 'asker', 'on', '>asking', ...asker)
   })

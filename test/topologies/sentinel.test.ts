@@ -53,11 +53,12 @@ describe('connecting', () => {
     expect(await refusalOf({ sentinel: { ...settingsOf(group), name: 'mian' } })).toMatch('No such master')
   })
 
-  test('past two silent sentinels', async () => {
+  test('past more silent sentinels than one try has time for', async () => {
     const silent = group.sentinels.slice(0, 2)
     for (const sentinel of silent) sentinel.freeze()
     onTestFinished(() => silent.forEach((sentinel) => sentinel.thaw()))
-    const cache = testCache({ name: uniqueName(), tiers: [{ type: 'redis', sentinel: settingsOf(group) }] })
+    const urls = [...silent, ...group.sentinels].map(({ url }) => url)
+    const cache = testCache({ name: uniqueName(), tiers: [{ type: 'redis', sentinel: { name: group.name, urls } }] })
     await eventually(() => expect(cache.stats().tiers.redis.state).toBe('up'), 20_000)
   })
 
