@@ -117,7 +117,7 @@ describe("an entry's bytes", () => {
   it('give the right value or a miss, however they are damaged', async () => {
     const name = uniqueName()
     const { admin } = redis.server
-    const [plain, deflating] = [await bare(name, { lease: 50 }), await bare(name, { compressAbove: 10 })]
+    const [plain, deflating] = [await bare(name), await bare(name, { compressAbove: 10 })]
     const key = `${name}:/:k`
     const samples: Buffer[] = []
     const sample = async () => samples.push((await admin.getBuffer(key))!)

@@ -3,6 +3,7 @@ import { inspect } from 'node:util'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { createCache } from '../../../src/index.js'
 import { eventually, memoryAndRedis, testCache } from '../../support/caches.js'
+import { RedisCluster } from '../../support/cluster.js'
 import type { RedisServer } from '../../support/redis-server.js'
 import { heardFrom, keysUpTo, leap, messagesOf, noticedOutage, PATIENT, recovered, rig } from '../../support/rig.js'
 
@@ -17,6 +18,25 @@ function login(server: RedisServer, user: string, database = '') {
 
 function addUser(server: RedisServer, ...rules: string[]) {
   return server.admin.acl('SETUSER', 'shop', 'on', `>${SECRET}`, '~*', '&*', '+@all', ...rules)
+}
+
+const MANUAL = readFileSync(new URL('../../../docs/redis.md', import.meta.url), 'utf8')
+const RULES = /^ACL SETUSER ([^`]+)/m.exec(MANUAL)![1].replace('>PASSWORD', `>${SECRET}`).trim().split(/\s+/)
+const CLUSTER_RULES = /Cluster also needs\s+`([^`]+)`/.exec(MANUAL)![1].split(' ')
+
+async function serverByTheManual() {
+  const { server } = await rig()
+  await server.admin.call('ACL', 'SETUSER', ...RULES)
+  await server.admin.select(1)
+  return { servers: [server], config: login(server, 'shop', '/1') }
+}
+
+async function clusterByTheManual() {
+  const cluster = await RedisCluster.start({ replicas: false })
+  onTestFinished(() => cluster.stop())
+  for (const { admin } of cluster.members) await admin.call('ACL', 'SETUSER', ...RULES, ...CLUSTER_RULES)
+  const tiers = [{ type: 'memory' }, { type: 'redis', cluster: cluster.urls(`shop:${SECRET}@`), ...PATIENT }] as const
+  return { servers: cluster.members, config: { name: 'shop', tiers } }
 }
 
 describe('a password', () => {
@@ -87,40 +107,40 @@ describe('an ACL user', () => {
     await eventually(() => expect(messagesOf(cache)).toMatch(/may not use pub\/sub/))
   })
 
-  it('with the rights that the manual lists can do everything', async () => {
-    const manual = readFileSync(new URL('../../../docs/redis.md', import.meta.url), 'utf8')
-    const rules = /^ACL SETUSER ([^`]+)/m.exec(manual)![1].replace('>PASSWORD', `>${SECRET}`).trim().split(/\s+/)
-    const { server } = await rig()
-    await server.admin.call('ACL', 'SETUSER', ...rules)
-    const [a, b] = [1, 2].map(() => testCache({ ...login(server, 'shop', '/1'), staleIfError: '1m' }))
-    const bloom = { capacity: 100, keys: () => ['known'] }
-    const [filtered, mirror] = [a, b].map((cache) => cache.namespace('filtered', { bloom }))
-    await Promise.all([a.ready(), b.ready()])
+  it.each(['one server', 'a Cluster'])(
+    'with the rights that the manual lists can do everything on %s',
+    async (where) => {
+      const { servers, config } = await (where === 'a Cluster' ? clusterByTheManual() : serverByTheManual())
+      const [a, b] = [1, 2].map(() => testCache({ ...config, staleIfError: '1m' }))
+      const bloom = { capacity: 100, keys: () => ['known'] }
+      const [filtered, mirror] = [a, b].map((cache) => cache.namespace('filtered', { bloom }))
+      await Promise.all([a.ready(), b.ready()])
 
-    const slow = () => new Promise((resolve) => setTimeout(resolve, 50, 'v'))
-    expect(await Promise.all([a, b].map((cache) => cache.getOrSet('k', slow, { tags: ['t'] })))).toEqual(['v', 'v'])
-    const results = [
-      await a.expire('k'),
-      await a.setMany(keysUpTo(3).map((key) => [key, 1])),
-      await a.delete('k0'),
-      await filtered.set('added', 1),
-      await a.disable({ everywhere: true }),
-      await a.enable({ everywhere: true }),
-    ]
-    await heardFrom(a, b)
-    expect(await b.get('k2')).toBe(1)
-    expect(await a.getOrSet('k', () => 'again')).toBe('again')
-    await filtered.bloom.rebuild()
-    await eventually(async () => expect(await mirror.getOrSet(`${Math.random()}`, () => 1)).toBeNull())
-    results.push(await a.deleteByTag('t'), await a.clear())
-    expect(results).toEqual(Array(8).fill({ synced: true }))
-    await server.admin.select(1)
-    await eventually(async () => expect(await server.admin.exists('shop:/:k1')).toBe(0), 20_000)
-    await Promise.all([a.close(), b.close()])
+      const slow = () => new Promise((resolve) => setTimeout(resolve, 50, 'v'))
+      expect(await Promise.all([a, b].map((cache) => cache.getOrSet('k', slow, { tags: ['t'] })))).toEqual(['v', 'v'])
+      const results = [
+        await a.expire('k'),
+        await a.setMany(keysUpTo(3).map((key) => [key, 1])),
+        await a.delete('k0'),
+        await filtered.set('added', 1),
+        await a.disable({ everywhere: true }),
+        await a.enable({ everywhere: true }),
+      ]
+      await heardFrom(a, b)
+      await eventually(async () => expect(await b.get('k2')).toBe(1))
+      expect(await a.getOrSet('k', () => 'again')).toBe('again')
+      await filtered.bloom.rebuild()
+      await eventually(async () => expect(await mirror.getOrSet(`${Math.random()}`, () => 1)).toBeNull())
+      results.push(await a.deleteByTag('t'), await a.clear())
+      expect(results).toEqual(Array(8).fill({ synced: true }))
+      for (const { admin } of servers)
+        await eventually(async () => expect(await admin.keys('shop:/:k*')).toEqual([]), 20_000)
+      await Promise.all([a.close(), b.close()])
 
-    expect([...a.errors, ...b.errors]).toEqual([])
-    expect(await server.admin.acl('LOG')).toEqual([])
-  })
+      expect([...a.errors, ...b.errors]).toEqual([])
+      for (const { admin } of servers) expect(await admin.acl('LOG')).toEqual([])
+    },
+  )
 })
 
 describe('a Redis that is loading its snapshot', () => {
