@@ -84,7 +84,7 @@ export interface Everywhere {
  * @typeParam V - The type of its values.
  * @typeParam Denied - `null` if it has a Bloom filter, which answers so for keys that do not exist.
  */
-export interface Cache<V = unknown, Denied extends null = never> extends AsyncDisposable {
+export interface Cache<V = unknown, out Denied extends null = never> extends AsyncDisposable {
   /**
    * The cached value, else the loader's. However many callers ask at once, in however many processes, one loads.
    * The loader's error reaches every caller waiting in this process, and is not cached.

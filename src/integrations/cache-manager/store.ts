@@ -24,9 +24,9 @@ export class Store {
   namespace: string | undefined
   private warned = false
 
-  constructor(private readonly root: Cache) {}
+  constructor(private readonly root: Cache<unknown, null>) {}
 
-  private get cache(): Cache {
+  private get cache(): Cache<unknown, null> {
     return this.namespace ? this.root.namespace(this.namespace) : this.root
   }
 

@@ -42,7 +42,7 @@ function labelsOf({ attributes, byNamespace }: Metering, namespace: string): Att
 }
 
 /** Counters are read from `stats()` when they are collected, so that a hit pays nothing for them. */
-export function observeStats(cache: Cache, metering: Metering): () => void {
+export function observeStats(cache: Cache<unknown, null>, metering: Metering): () => void {
   const { meter, attributes, byNamespace } = metering
   const observables: Observable[] = []
 
@@ -78,7 +78,7 @@ export function observeStats(cache: Cache, metering: Metering): () => void {
 }
 
 /** What a total cannot show: how durations spread, and a breaker that opened and closed between two collections. */
-export function recordEvents(cache: Cache, metering: Metering): (() => void)[] {
+export function recordEvents(cache: Cache<unknown, null>, metering: Metering): (() => void)[] {
   const { meter, attributes } = metering
   const histogram = (name: string, description: string): Histogram =>
     meter.createHistogram(name, { description, unit: 's', advice: { explicitBucketBoundaries: BUCKETS } })

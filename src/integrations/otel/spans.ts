@@ -4,7 +4,7 @@ import type { Cache } from '../../index.js'
 import { KEY_COUNT, NAMESPACE, OPERATION, TIER } from './labels.js'
 
 /** The span is active while the loader runs, so the origin's own spans nest under it. */
-export function traceLoads(cache: Cache, tracer: Tracer, common: Attributes): () => void {
+export function traceLoads(cache: Cache<unknown, null>, tracer: Tracer, common: Attributes): () => void {
   return cache.intercept(({ namespace, keys }, load) => {
     const attributes = { ...common, [NAMESPACE]: namespace, [KEY_COUNT]: keys.length }
     return tracer.startActiveSpan('tiercache load', { attributes }, async (span) => {
@@ -22,7 +22,7 @@ export function traceLoads(cache: Cache, tracer: Tracer, common: Attributes): ()
   })
 }
 
-export function traceTierCalls(cache: Cache, tracer: Tracer, common: Attributes): () => void {
+export function traceTierCalls(cache: Cache<unknown, null>, tracer: Tracer, common: Attributes): () => void {
   return cache.on('tierCall', ({ namespace, tier, operation, duration, failed }) => {
     // Outside a trace, every call to a tier would start one of its own.
     if (trace.getActiveSpan() === undefined) return
