@@ -74,7 +74,8 @@ export class Batcher {
     const sent = { mayLandUntil: 0 }
     if (shard.pulse.joining) await shard.pulse.becomesReadable(0)
     try {
-      for (let tries = 0; tries < LATE_TRIES && !shard.pulse.broken; tries++) {
+      for (let tries = 0; tries < LATE_TRIES; tries++) {
+        if (shard.pulse.broken) return []
         const results = await shard.run<Result[] | 0>(CHANGE, (connection) => this.request(jobs, connection, sent))
         if (results === 0) continue
         // The reply showed marks that have not been heard yet. A load must not begin with an older stamp.
