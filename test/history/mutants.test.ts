@@ -29,11 +29,11 @@ test.each([
     broken: /^G[38]/,
   },
   {
-    guard: "the filter's admission of other nodes' keys",
-    file: 'cache/write.ts',
-    from: 'return scope.core.fleets[0]?.admit(',
-    to: 'return scope.core.fleets[1]?.admit(',
-    only: ['kill-subscribers'],
+    guard: 'the adding of written keys to the filter',
+    file: 'protections/bloom/guard.ts',
+    from: 'this.current?.add(key)',
+    to: '',
+    only: ['slow'],
     broken: /^G8/,
   },
 ])('the checker fails without $guard', { timeout: 90_000 }, async ({ only, broken, ...mutation }) => {
