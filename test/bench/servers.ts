@@ -1,13 +1,14 @@
+import { RedisCluster } from '../support/cluster.js'
 import { TcpProxy } from '../support/proxy.js'
 import { RedisServer } from '../support/redis-server.js'
 
 /** What a workload needs: nothing, one Redis, one behind a delay, or a Cluster. */
 export async function startServers({ tiers, cluster, delay }) {
-  const servers = tiers === 'redis' || tiers === 'both' ? [await RedisServer.start()] : []
-  if (cluster) throw new Error('cluster')
+  const servers: RedisServer[] = []
+  if (cluster) servers.push(...(await RedisCluster.start({ replicas: false })).members)
+  else if (tiers === 'redis' || tiers === 'both') servers.push(await RedisServer.start())
   const proxy = delay ? await TcpProxy.start(servers[0].port) : undefined
-  // Timers cannot do less than a millisecond, so each direction gets about half of one on average.
-  if (proxy) proxy.delay = 0.5
+  if (proxy) proxy.delay = 1
   return {
     addresses: { url: proxy?.url ?? servers.at(0)?.url, servers: servers.map((server) => server.url) },
     flush: () => Promise.all(servers.map((server) => server.admin.flushall())),

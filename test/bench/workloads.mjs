@@ -62,7 +62,7 @@ export const SECTIONS = {
     'Redis hit, 1 MB, 4 callers': { ...redis, ...sized('1 MB'), callers: 4, peers: QUICKEST },
     'Redis hit, two Dates a row': { ...redis, value: 'dates', peers: QUICKEST },
     'Redis hit, tagged': { ...redis, way: 'tags', peers: [] },
-    'Redis hit, 1 ms of added delay': { ...redis, delay: true, peers: QUICKEST },
+    'Redis hit, 1 ms of delay each way': { ...redis, delay: true, peers: QUICKEST },
     'Redis hit, Cluster of three': { ...redis, cluster: true, peers: [] },
     'Custom tier hit': { tiers: 'custom', callers: 64 },
     '`getOrSetMany` of 100 from Redis': {
