@@ -1,0 +1,67 @@
+// Not a cache: the least that any cache on ioredis must do for a row, with a tick's calls in one command.
+// It has no copy, checksum, deadline, eviction order, tags or guard against races.
+import { createRequire } from 'node:module'
+
+const Redis = createRequire(new URL('../../../package.json', import.meta.url))('ioredis')
+
+const SET = `for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i], 'PX', 300000) end
+redis.call('PUBLISH', 'floor', table.concat(KEYS, ' ')) return {}`
+const CLAIM = `local found = {}
+for i, key in ipairs(KEYS) do found[i] = not redis.call('SET', key, 'lease', 'PX', 5000, 'NX') and redis.call('GET', key) end
+return found`
+const FILL = `for i, key in ipairs(KEYS) do
+if redis.call('GET', key) == 'lease' then redis.call('SET', key, ARGV[i], 'PX', 300000) end end return {}`
+
+/** Sends a tick's calls in commands of 32, so that Redis works while Node decodes. */
+function batched(send) {
+  const calls = []
+  const flush = () => {
+    while (calls.length > 0) {
+      const chunk = calls.splice(0, 32)
+      send(chunk).then((replies) => chunk.forEach((call, index) => call.resolve(replies[index])))
+    }
+  }
+  return (key, json) => new Promise((resolve) => calls.push({ key, json, resolve }) === 1 && process.nextTick(flush))
+}
+
+export default async function open({ workload, memory, url, origin }) {
+  const entries = new Map()
+  const keep = (key, value) => {
+    if (entries.size >= 2 * memory) entries.clear()
+    entries.set(key, { value, until: Date.now() + 300_000 })
+  }
+  if (!url) {
+    const read = (key) => {
+      const entry = entries.get(key)
+      return Promise.resolve(Date.now() < entry.until ? entry.value : undefined)
+    }
+    return { read, fill: keep }
+  }
+
+  const redis = new Redis(url)
+  if (memory) await new Redis(url).subscribe('floor')
+  const script = async (source, withValues) => {
+    const sha = await redis.script('LOAD', source)
+    const values = (chunk) => (withValues ? chunk.map((call) => call.json) : [])
+    return batched((chunk) => redis.evalsha(sha, chunk.length, ...chunk.map((call) => call.key), ...values(chunk)))
+  }
+  const [set, claim, fill] = [await script(SET, true), await script(CLAIM, false), await script(FILL, true)]
+  const get = batched((chunk) => redis.mget(chunk.map((call) => call.key)))
+  const write = (key, value) => {
+    if (memory) keep(key, value)
+    return set(key, JSON.stringify(value))
+  }
+  const load = async (key) => {
+    await claim(key)
+    const value = await origin(key)
+    await fill(key, JSON.stringify(value))
+    keep(key, value)
+    return value
+  }
+  return {
+    read: workload.op === 'miss' ? load : (key) => get(key).then(JSON.parse),
+    readMany: async (keys) => (await redis.mget(keys)).map((json) => JSON.parse(json)),
+    write,
+    fill: write,
+  }
+}
