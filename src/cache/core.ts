@@ -51,6 +51,7 @@ export class Core implements Host, MemoryOwner {
         this.stores.push(new RedisStore(this.freeName(tier.name ?? 'redis'), tier, this))
       else this.memory.push(new MemoryTier(this.freeName(tier.name ?? 'memory'), tier, this))
     }
+    this.stores.forEach((faster, index) => this.stores[index + 1]?.backlog.standBehind(faster.backlog))
     this.fleets.push(...this.stores.flatMap((store) => store.fleet ?? []))
     this.validity.reviewTrust()
     this.root = new Scope(this, undefined, '', ROOT_PATH)
@@ -116,6 +117,7 @@ export class Core implements Host, MemoryOwner {
     const key = keyOfId(id)
     scope.flights.disown(key, false)
     scope.memory.drop(key)
+    for (const batch of scope.longSets) batch.notice(key, false)
     scope.filter?.add(key)
   }
 

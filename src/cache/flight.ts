@@ -107,10 +107,14 @@ export class Flight implements Ref {
   /** Answers whoever can make do with the old value. Gives whether nobody is left waiting. */
   offerOld(patience = this.patience): boolean {
     const { old, demand, scope } = this
-    if (old && demand)
-      this.waiters = this.waiters.filter(
-        (waiter) => !serveOld(scope, old, waiter.policy ?? demand.policy, patience, waiter),
-      )
+    if (old && demand) {
+      // A listener may join meanwhile.
+      const { waiters } = this
+      this.waiters = []
+      for (const waiter of waiters) {
+        if (!serveOld(scope, old, waiter.policy ?? demand.policy, patience, waiter)) this.waiters.push(waiter)
+      }
+    }
     if (this.waiters.length === 0) this.deadline?.unref()
     return this.waiters.length === 0
   }

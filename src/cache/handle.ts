@@ -16,6 +16,7 @@ import { areRoutine, checkOptions, entryOptionsOf, type Policy, withGiven } from
 import { read } from './read.js'
 import type { Scope } from './scope.js'
 import { countMiss, type Waiter } from './serve.js'
+import { setMany } from './set-many.js'
 import { type CacheStats, statsOf } from './stats.js'
 import type { Bloom, EntryInfo, Everywhere, LoadContext, SyncResult, WrapOptions } from './types.js'
 import { type AnyCache, type AnyFunction, checkFunction, wrap } from './wrap.js'
@@ -104,13 +105,7 @@ export class Handle {
 
   setMany(entries: Iterable<readonly [Key, unknown]>, options?: Options): Promise<SyncResult> {
     let policy: Policy | undefined
-    const policyOf = (): Policy => (policy ??= this.policy(options))
-    return attempt(() =>
-      changeMany(entries, (pair) => {
-        if (!Array.isArray(pair)) throw new CacheError('INVALID_ARGUMENT', 'setMany takes [key, value] pairs')
-        return set(this.scope, checkKey(pair[0]), pair[1], policyOf)
-      }),
-    )
+    return setMany(this.scope, entries, () => (policy ??= this.policy(options)))
   }
 
   delete(key: Key): Promise<SyncResult> {

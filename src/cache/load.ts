@@ -9,7 +9,10 @@ import type { Scope } from './scope.js'
 export function load(flight: Flight): void {
   const beganAt = now()
   flight.loading = true
-  flight.born = flight.scope.core.validity.revision
+  const { validity } = flight.scope.core
+  flight.born = validity.revision
+  // It may have a tag that the flight does not know of, and a loader that gave it back would revive it.
+  if (flight.old && !validity.survives(flight.old)) flight.old = undefined
   if (flight.tickets) for (const ticket of flight.tickets) ticket?.begin()
   ;(flight.demand as Demand).source.load(flight).then(
     (value) => store(flight, value, beganAt),

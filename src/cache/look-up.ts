@@ -57,6 +57,10 @@ class LookUp implements Question {
     this.claims = this.wantsTicket && store.expectsMiss
   }
 
+  get copies(): boolean {
+    return this.flight.tickets !== undefined
+  }
+
   ask(): void {
     const { core, writes } = this.flight.scope
     // This process's own invalidations land first. One made after this line has a later revision.

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks'
 import { now } from '../runtime/clock.js'
 import type { Entry } from '../values/entry.js'
 import { type Demand, Flight } from './flight.js'
@@ -70,7 +71,9 @@ function board(
     return proceed(own, 0, time)
   }
   const { revision } = validity
-  if (revision !== flight.born) waiter.late = { revision, retry: () => read(scope, key, waiter, demand) }
+  // The retry comes in the context of the flight's first caller, and may run this one's loader.
+  if (revision !== flight.born)
+    waiter.late = { revision, retry: AsyncResource.bind(() => read(scope, key, waiter, demand)) }
   if (demand) scope.limit?.lendTo(flight)
   flight.join(waiter, demand?.policy)
 }

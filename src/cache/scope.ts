@@ -16,6 +16,7 @@ import { Flights } from './flights.js'
 import type { PendingWrite } from './pending-write.js'
 import { entryOptionsOf, type Policy } from './policy.js'
 import { ScopeMemory } from './scope-memory.js'
+import type { LongSet } from './set-many.js'
 import { newTally, newTierCounters, type TierCounters } from './stats.js'
 import { Switch } from './switch.js'
 
@@ -27,6 +28,7 @@ export class Scope {
   readonly flights = new Flights()
   /** The last change of each key that has not yet reached every shared tier. */
   readonly writes = new ChurnMap<string, PendingWrite>()
+  readonly longSets = new Set<LongSet>()
   readonly backoff = new Backoff()
   readonly tally = newTally()
   readonly tierCounters: TierCounters[]

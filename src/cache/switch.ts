@@ -6,12 +6,15 @@ export class Switch {
   private override: boolean | undefined
   /** A `disable()` here or in an ancestor, which nothing nested can undo. */
   private stopped = false
+  /** What the last call in this process said, whatever the fleet has said since. */
+  private asked = true
 
   constructor(private readonly scope: Scope) {
     if (scope.core.switchedOff.has(scope.space.path)) this.override = false
   }
 
   set(on: boolean): void {
+    this.asked = on
     this.override = on
     this.review()
   }
@@ -30,8 +33,11 @@ export class Switch {
     if (fleet === undefined) return core.stores.length === 0
     await core.start()
     // It may have been undone by the state that the first connection found.
-    this.set(on)
-    return fleet.setSwitch(space.path, on)
+    this.set(this.asked)
+    const synced = await fleet.setSwitch(space.path, on)
+    // Its own message must not undo a call that was made here since.
+    if (this.asked !== on) this.set(this.asked)
+    return synced
   }
 
   review(): void {

@@ -5,12 +5,13 @@ import { lives, type Prepared, prepare } from './prepare.js'
 import type { Scope } from './scope.js'
 import type { SyncResult } from './types.js'
 
-/** Changes a key: here at once, then everywhere. */
-export function write(scope: Scope, key: string, edit: Edit): Promise<SyncResult> {
+/** Changes a key: here at once, then everywhere. A `batched` change may have been asked for some time ago. */
+export function write(scope: Scope, key: string, edit: Edit, batched = false): Promise<SyncResult> {
   const { core, memory } = scope
   if (core.closed) return Promise.resolve({ synced: core.stores.length === 0 })
   scope.flights.disown(key, true)
   scope.backoff.forget(key)
+  if (scope.longSets.size > 0) for (const batch of scope.longSets) batch.notice(key, edit !== 'expire' && !batched)
   const pending = core.stores.length > 0 ? PendingWrite.send(scope, key, edit) : undefined
   const admitting = admitKey(scope, key)
   if (edit === 'delete') memory.drop(key)
@@ -33,8 +34,17 @@ export function admitKey(scope: Scope, key: string): Promise<boolean> | undefine
   return scope.core.fleets[0]?.admit(scope.space.path, key, scope.filter !== undefined)
 }
 
-/** `policyOf` may throw. Whatever the reason for a refusal, the caller meant the old value to go. */
-export function set(scope: Scope, key: string, value: unknown, policyOf: () => Policy): Promise<SyncResult> {
+/**
+ * `policyOf` may throw. Whatever the reason for a refusal, the caller meant the old value to go. A batch gives the
+ * revision at which it was asked for.
+ */
+export function set(
+  scope: Scope,
+  key: string,
+  value: unknown,
+  policyOf: () => Policy,
+  askedAt?: number,
+): Promise<SyncResult> {
   let prepared: Prepared | undefined
   try {
     const policy = policyOf()
@@ -46,5 +56,7 @@ export function set(scope: Scope, key: string, value: unknown, policyOf: () => P
       : new CacheError('UNSTORABLE', `Cannot set ${quote(key)}: ${messageOf(cause)}`, { cause })
     return write(scope, key, 'delete').then(() => Promise.reject(error))
   }
-  return write(scope, key, prepared && lives(prepared) ? prepared : 'delete')
+  const batched = askedAt !== undefined
+  const overtaken = batched && prepared !== undefined && scope.core.validity.markedSince(prepared.entry.label, askedAt)
+  return write(scope, key, prepared && lives(prepared) && !overtaken ? prepared : 'delete', batched)
 }

@@ -14,6 +14,8 @@ export interface Replayer {
   apply(kind: HeldKind, subject: string): Promise<boolean> | false
   /** Invalidates everything. */
   reset(): Promise<boolean>
+  /** Something has been held from outside, and wants a replay. */
+  wake(): void
 }
 
 /** Invalidations that a tier has missed. What they cover is not read from that tier until they are replayed. */
@@ -30,8 +32,19 @@ export class Backlog {
   private serial = 0
   private overflowedAt = 0
   private replaying: Promise<void> | undefined
+  private faster: Backlog | undefined
+  private slower: Backlog | undefined
 
   constructor(private readonly replayer: Replayer) {}
+
+  /**
+   * Other processes copy what a tier wrongly holds into the faster ones. So what is held for it covers those too, and
+   * is passed on to them once it has been replayed.
+   */
+  standBehind(faster: Backlog): void {
+    this.faster = faster
+    faster.slower = this
+  }
 
   /** Leases are left out: they invalidate nothing, and end by themselves. */
   get size(): number {
@@ -58,10 +71,12 @@ export class Backlog {
   }
 
   coversKey(id: string): boolean {
+    if (this.slower?.coversKey(id)) return true
     return this.overflowedAt > 0 || (this.held.key.size > 0 && this.held.key.has(id))
   }
 
   coversLabel(label: Label): boolean {
+    if (this.slower?.coversLabel(label)) return true
     return this.held.mark.size > 0 && label.marks.some((mark) => this.held.mark.has(mark))
   }
 
@@ -78,16 +93,21 @@ export class Backlog {
 
   private async replayAll(): Promise<void> {
     const { overflowedAt } = this
-    if (overflowedAt > 0 && (await this.replayer.reset()) && this.overflowedAt === overflowedAt) this.overflowedAt = 0
+    if (overflowedAt > 0 && (await this.replayer.reset())) {
+      this.faster?.overflow()
+      if (this.overflowedAt === overflowedAt) this.overflowedAt = 0
+    }
     for (const [kind, subjects] of Object.entries(this.held)) {
       const all = [...subjects]
       for (let start = 0; start < all.length; start += REPLAY_SLICE) {
         const slice = all.slice(start, start + REPLAY_SLICE).map(async ([subject, serial]) => {
           const done = subjects.has(subject) && (await this.replayer.apply(kind as HeldKind, subject))
+          if (done && (kind === 'key' || kind === 'mark')) this.faster?.hold(kind, subject)
           if (done && subjects.get(subject) === serial) subjects.delete(subject)
         })
         await Promise.all(slice)
       }
     }
+    if (this.faster?.size) this.faster.replayer.wake()
   }
 }

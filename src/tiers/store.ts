@@ -1,6 +1,7 @@
 import type { CacheError } from '../runtime/errors.js'
 import type { Entry } from '../values/entry.js'
 import type { Space } from '../values/label.js'
+import type { Backlog } from './backlog.js'
 
 /** One key of one namespace. */
 export interface Ref {
@@ -35,6 +36,8 @@ export interface Question extends Ref {
   /** Asks for a ticket too. None comes with an entry other than `seen` or, if `exclusive`, during another's load. */
   readonly claims: boolean
   readonly exclusive: boolean
+  /** Whether what it finds may be copied into a faster shared tier. */
+  readonly copies?: boolean
   readonly seen: Buffer | undefined
   /** Called once. Must not throw. */
   replied(reply: Reply): void
@@ -74,6 +77,7 @@ export interface Store {
   readonly up: boolean
   /** Invalidations waiting for replay. */
   readonly held: number
+  readonly backlog: Backlog
   /** Whether a read that may end in a load should claim at once, and save a round trip. */
   readonly expectsMiss: boolean
   /** Set on a tier through which processes hear each other. */

@@ -78,8 +78,8 @@ class Packer {
   private record(value: object, depth: number): Tree {
     const fields: Record<string, unknown> = { ...value }
     if (Object.getOwnPropertySymbols(fields).length > 0) throw new Obstacle('has a symbol as a key: leave it out')
+    if ('$' in fields) return this.box(DOLLAR_OBJECT, value, depth)
     for (const name in fields) {
-      if (name === '$') return this.box(DOLLAR_OBJECT, value, depth)
       try {
         const field = fields[name]
         const packed = this.any(field, depth)

@@ -22,7 +22,7 @@ export class CustomStore implements Store {
   private readonly guarded: GuardedTier
   private readonly markers: Markers
   private readonly decoder: Decoder
-  private readonly backlog: Backlog
+  readonly backlog: Backlog
   private readonly abandoned: AbandonedWrites
   /** The last change of each key that is under way. The tier itself promises no order. */
   private readonly changing = new Map<string, Promise<boolean>>()
@@ -49,6 +49,7 @@ export class CustomStore implements Store {
       apply: (kind, subject) =>
         kind === 'mark' ? this.markers.revoke(subject) : this.inOrder(subject, () => this.eraseAgain(subject)),
       reset: () => this.markers.revoke(ROOT_PATH),
+      wake: () => this.recover(0),
     })
     this.abandoned = new AbandonedWrites(
       (key) => this.hold('key', key.slice(host.prefix.length)),

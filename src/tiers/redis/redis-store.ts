@@ -3,7 +3,17 @@ import { atMost } from '../../runtime/timers.js'
 import { idOf, pathOfId } from '../../values/keys.js'
 import { Backlog, type HeldKind } from '../backlog.js'
 import { tierFailure } from '../decode.js'
-import type { Bell, Change, Fleet, Host, Question, Ref, SharedFilter, Store } from '../store.js'
+import {
+  type Bell,
+  type Change,
+  DOWN,
+  type Fleet,
+  type Host,
+  type Question,
+  type Ref,
+  type SharedFilter,
+  type Store,
+} from '../store.js'
 import { Admissions } from './admissions.js'
 import { writeEntry } from './entry-writer.js'
 import { SWITCH } from './ledger.js'
@@ -20,12 +30,14 @@ const CLAIM_FIRST_ABOVE = 0.2
 /** Redis as a store: the front of this folder. What it cannot deliver, it holds for replay. */
 export class RedisStore implements Store, Fleet {
   readonly fleet: Fleet = this
-  private readonly backlog: Backlog
+  readonly backlog: Backlog
   private readonly link: Link
   private readonly reader: Reader
   private readonly writer: LedgerWriter
   private readonly admissions: Admissions
   private started: Promise<void> | undefined
+  /** A faster tier may have told of a mark whose message from this one is still on its way. */
+  private doubted = true
 
   constructor(
     readonly name: string,
@@ -35,6 +47,7 @@ export class RedisStore implements Store, Fleet {
     this.backlog = new Backlog({
       apply: (kind, subject) => this.replay(kind, subject),
       reset: () => this.writer.reset().then(Boolean),
+      wake: () => void this.backlog.replay(),
     })
     this.link = new Link(name, settings, host, this.backlog, () => host.stateChanged(this))
     this.reader = new Reader(this.link, this.link.leases)
@@ -71,7 +84,12 @@ export class RedisStore implements Store, Fleet {
   }
 
   ask(question: Question): void {
-    this.reader.ask(question)
+    if (question.copies) this.askToCopy(question)
+    else this.reader.ask(question)
+  }
+
+  doubt(): void {
+    this.doubted = true
   }
 
   write({ id }: Ref, change: Change, done: (reached: boolean) => void): void {
@@ -128,6 +146,19 @@ export class RedisStore implements Store, Fleet {
     }
     await atMost(settings.timeout, leave())
     this.link.close()
+  }
+
+  /** A copy is stamped as newer than all the marks of its own tier, so the original is judged by no fewer. */
+  private askToCopy(question: Question): void {
+    const { ledger, topology } = this.link
+    if (!this.doubted && !ledger.behind) return this.reader.ask(question)
+    if (topology.home.pulse.broken) return question.replied(DOWN)
+    if (this.doubted) ledger.suspect()
+    this.doubted = false
+    ledger.current().then(
+      () => this.reader.ask(question),
+      () => question.replied(DOWN),
+    )
   }
 
   private pulseOf(id: string): Pulse {

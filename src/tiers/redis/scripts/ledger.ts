@@ -66,7 +66,10 @@ while at < #ARGV - 1 do
   local name, number = take(), take()
   restored = restored + redis.call('ZADD', ledger, 'LT', 'CH', int(-number - 1), name)
 end
-if restored > 0 or (epoch == knownEpoch and tonumber(since) > head) then advance(1) end
+-- A server that went back may have a slower clock too, and must issue no version that a process has already passed.
+local wentBack = epoch == knownEpoch and tonumber(since) > head
+if wentBack then head = tonumber(since) end
+if restored > 0 or wentBack then advance(1) end
 return finish({
   redis.call('ZRANGEBYSCORE', ledger, '-inf', '(0', 'WITHSCORES'),
   redis.call('ZRANGEBYSCORE', ledger, epoch == knownEpoch and '(' .. since or 0, '+inf', 'WITHSCORES', 'LIMIT', 0, ${SYNC_PAGE}),
