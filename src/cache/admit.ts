@@ -10,8 +10,8 @@ import type { Scope } from './scope.js'
 /** Takes the entry out of a reply unless it can be rebuilt here and fits the schema. A promise if the schema is async. */
 export function admit(scope: Scope, store: Store, reply: Reply): Promise<void> | void {
   if (reply.boxed || scope.schema !== undefined) return rebuild(scope, store, reply)
-  // A tree without boxes is the value, and with no memory tier nothing else will hold it.
-  if (scope.core.memory.length === 0) reply.spare = reply.entry?.value
+  // A tree without boxes is the value, and memory will keep its text instead.
+  reply.spare = reply.entry?.value
 }
 
 function rebuild({ core, schema, shared, space }: Scope, store: Store, reply: Reply): Promise<void> | void {

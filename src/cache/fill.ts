@@ -1,9 +1,7 @@
 import { ignore } from '../runtime/errors.js'
-import type { Item, Store, Ticket } from '../tiers/store.js'
-import type { Entry } from '../values/entry.js'
-import { pack } from '../values/pack.js'
+import type { Item, Store } from '../tiers/store.js'
 import type { Flight } from './flight.js'
-import { jsonOf, type Prepared } from './prepare.js'
+import type { Prepared } from './prepare.js'
 import { endCall, startCall } from './timed.js'
 
 /**
@@ -38,17 +36,7 @@ export function fill(flight: Flight, prepared: Prepared | undefined, done: (acce
 }
 
 /** Copies an entry from the store at `index` into the faster ones, in the background. */
-export function backfill(flight: Flight, entry: Entry, index: number): void {
-  const { core, shared } = flight.scope
-  const tickets = flight.tickets as (Ticket | undefined)[]
-  for (const ticket of tickets.splice(index)) ticket?.release()
-  if (!tickets.some(Boolean)) return
-  let json: string
-  try {
-    json = jsonOf(flight.scope, shared ? pack(entry.value, core.kinds, core.maxValueBytes) : entry.value)
-  } catch {
-    // It is over this process's size limit, and stays where it is.
-    return
-  }
-  fill(flight, { entry, json }, ignore)
+export function backfill(flight: Flight, found: Prepared, index: number): void {
+  for (const ticket of flight.tickets?.splice(index) ?? []) ticket?.release()
+  fill(flight, found, ignore)
 }

@@ -1,5 +1,6 @@
 import { now } from '../runtime/clock.js'
 import { CacheError, messageOf, quote } from '../runtime/errors.js'
+import { hasBoxes } from '../values/pack.js'
 import { fill } from './fill.js'
 import type { Demand, Flight } from './flight.js'
 import { lives, type Prepared, prepare } from './prepare.js'
@@ -36,10 +37,13 @@ function store(flight: Flight, value: unknown, beganAt: number): void {
   // A result that is not stored still replaces the old value.
   const storable = prepared && lives(prepared) ? prepared : undefined
   fill(flight, storable, (accepted) => {
-    if (flight.owned && accepted && storable) scope.memory.keep(storable.entry, flight.id, now(), beganAt)
+    if (flight.owned && accepted && storable)
+      scope.memory.keep(storable.entry, storable.json, flight.id, now(), beganAt)
     else if (flight.owned) scope.memory.drop(key)
-    if (prepared) flight.answer(prepared.entry)
-    else flight.answerBare(value)
+    if (prepared === undefined) return flight.answerBare(value)
+    // Memory has kept the text, so a tree without boxes is free to be somebody's value.
+    const { entry, json } = prepared
+    flight.answer(entry, undefined, json === '' || hasBoxes(json) ? undefined : entry.value)
   })
 }
 

@@ -115,14 +115,16 @@ class LookUp implements Question {
     const paused = due && scope.backoff.pauses(this.key, time)
     // A reply can be overtaken: Redis answers with v1, a peer deletes the key, and its message arrives first on the
     // other connection. Only a flight that still owns its key may keep what it read.
-    if (fresh && flight.owned) scope.memory.keep(entry, this.id, time, this.store.fleet ? undefined : flight.startedAt)
+    if (fresh && flight.owned)
+      scope.memory.keep(entry, reply.json, this.id, time, this.store.fleet ? undefined : flight.startedAt)
     if (fresh && (!due || paused)) {
-      if (flight.tickets) backfill(flight, entry, this.index)
+      if (flight.tickets) backfill(flight, { entry, json: reply.json }, this.index)
       flight.answer(entry, scope.core.memory.length + this.index, reply.spare)
       return true
     }
     if (demand === undefined || !flight.owned) return false
     if (entry.storedAt >= (flight.old?.storedAt ?? -Infinity) - CLOCK_NOISE) flight.old = entry
+    if (!this.store.fleet) scope.core.validity.vouch(entry, flight.startedAt + scope.core.maxLag, time)
     if (!flight.offerOld() || !paused) return false
     flight.answerBare(undefined)
     return true

@@ -36,7 +36,7 @@ function compute<T>(
   throw new CacheError('UNSTORABLE', `the ${name} function failed: ${result.reason}`)
 }
 
-export function jsonOf(scope: Scope, tree: unknown): string {
+function jsonOf(scope: Scope, tree: unknown): string {
   const limit = scope.core.maxValueBytes
   const json = JSON.stringify(tree)
   if (json.length * 3 > limit && Buffer.byteLength(json) > limit) throw tooLarge(limit)

@@ -2,7 +2,7 @@ import { now } from '../runtime/clock.js'
 import { goneAtIn } from '../tiers/decode.js'
 import { ENTRY_OVERHEAD, type MemoryTier } from '../tiers/memory/memory-tier.js'
 import type { Eviction } from '../tiers/memory/queue.js'
-import { Entry } from '../values/entry.js'
+import { Entry, UNPARSED } from '../values/entry.js'
 import { weigh, weighAnything } from '../values/weigh.js'
 import type { Scope } from './scope.js'
 import type { Validity } from './validity.js'
@@ -42,16 +42,15 @@ export class ScopeMemory {
     return entry
   }
 
-  /** The first fresh entry, else the first stale one. It changes and counts nothing. */
+  /** The first fresh entry, else the first stale one. It counts nothing. */
   find(key: string, time: number): { entry: Entry; tier: number } | undefined {
-    let stale: { entry: Entry; tier: number } | undefined
-    for (let tier = 0; tier < this.shelves.length; tier++) {
+    let found: { entry: Entry; tier: number } | undefined
+    for (let tier = 0; tier < this.shelves.length && !(found && time < found.entry.staleAt); tier++) {
       const entry = this.shelves[tier]?.entries.get(key)
-      if (entry === undefined || !this.validity.allows(entry, time)) continue
-      if (time < entry.staleAt) return { entry, tier }
-      stale ??= { entry, tier }
+      if (entry && this.validity.allows(entry, time) && (!found || time < entry.staleAt)) found = { entry, tier }
     }
-    return stale
+    if (found?.entry.hotUntil === UNPARSED) this.parse(found.entry, (this.shelves[found.tier] as Shelf).tier)
+    return found
   }
 
   /** `find` for a read: it counts, copies a fresh entry into faster tiers, and drops dead ones. */
@@ -67,10 +66,11 @@ export class ScopeMemory {
     }
     if (found === undefined) return undefined
     const { entry, tier } = found
-    shelves[tier]?.tier.eviction.touch(entry)
+    // Parsing it may have pushed it out.
+    if (shelves[tier]?.entries.get(key) === entry) shelves[tier]?.tier.eviction.touch(entry)
     if (missed === tier) {
       for (const shelf of shelves.slice(0, tier))
-        this.shelve(shelf, copyOf(entry), time, entry.goneAt, this.validity.offline.has(entry))
+        this.shelve(shelf, copyOf(entry, entry.value, entry.size), time, entry.goneAt, this.validity.offline.has(entry))
       scope.countHit(tier, key)
     }
     return entry
@@ -79,23 +79,24 @@ export class ScopeMemory {
   /**
    * Puts an entry in every memory tier. `asOf` is when it was known to be current, unless it comes from a tier with
    * messages. If no link can vouch for it, that bounds its life.
+   *
+   * If its text is at hand, that is what is kept until the first hit. Many entries never get one, and a string costs the
+   * garbage collector far less than a tree.
    */
-  keep(entry: Entry, id: string, time: number, asOf: number | undefined): void {
+  keep(entry: Entry, json: string, id: string, time: number, asOf: number | undefined): void {
     const { shelves, scope } = this
     if (shelves.length === 0) return
     const { fleets, maxLag } = scope.core
     const offline = asOf !== undefined && maxLag < Infinity && !fleets.every((fleet) => fleet.hears(id, time))
-    const { label, key, value } = entry
-    entry.size = ENTRY_OVERHEAD + weigh(key) + (scope.shared ? weighAnything(value) : weigh(value)) + label.unbilled
+    const asText = json !== '' && !scope.shared
+    const { label, key } = entry
+    const value = asText ? json : entry.value
+    const size = ENTRY_OVERHEAD + weigh(key) + (scope.shared ? weighAnything(value) : weigh(value)) + label.unbilled
     label.unbilled = 0
-    for (let index = shelves.length - 1; index >= 0; index--) {
-      this.shelve(
-        shelves[index] as Shelf,
-        index === 0 ? entry : copyOf(entry),
-        time,
-        offline ? asOf + maxLag : Infinity,
-        offline,
-      )
+    for (const shelf of shelves) {
+      const kept = copyOf(entry, value, size)
+      this.shelve(shelf, kept, time, offline ? asOf + maxLag : Infinity, offline)
+      if (asText) kept.hotUntil = UNPARSED
     }
   }
 
@@ -110,17 +111,24 @@ export class ScopeMemory {
     for (const { entries } of this.shelves) entries.get(key)?.expire(now())
   }
 
+  private parse(entry: Entry, tier: MemoryTier): void {
+    const json = entry.value as string
+    entry.value = JSON.parse(json)
+    entry.warm()
+    tier.grow(entry, weigh(entry.value) - weigh(json))
+  }
+
   private shelve({ tier, entries }: Shelf, entry: Entry, time: number, limit: number, offline: boolean): void {
     entry.goneAt = Math.min(goneAtIn(entry, time, tier.settings.maxTtl), limit)
-    entry.hotUntil = Math.min(entry.dueAt(entry.label.refreshAhead), entry.goneAt)
+    entry.warm()
     if (offline) this.validity.offline.add(entry)
     tier.put(entries, entry)
   }
 }
 
-function copyOf(entry: Entry): Entry {
-  const copy = new Entry(entry.key, entry.value, entry.label, entry.storedAt, entry.staleAt, entry.goneAt)
+function copyOf(entry: Entry, value: unknown, size: number): Entry {
+  const copy = new Entry(entry.key, value, entry.label, entry.storedAt, entry.staleAt, entry.goneAt)
   copy.checked = entry.checked
-  copy.size = entry.size
+  copy.size = size
   return copy
 }

@@ -50,6 +50,13 @@ export class Validity {
     return time < this.trustedUntil || this.fleets.every((fleet) => fleet.trusts(idOf(path, key), time))
   }
 
+  /** Lets an entry that did not come by a link serve without one, until `limit`. */
+  vouch(entry: Entry, limit: number, time: number): void {
+    if (time < this.trustedUntil) return
+    entry.goneAt = Math.min(entry.goneAt, limit)
+    this.offline.add(entry)
+  }
+
   /** Whether the entry may be served, if only as a stale one. */
   allows(entry: Entry, time: number): boolean {
     if (time >= entry.goneAt || !this.survives(entry)) return false

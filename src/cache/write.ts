@@ -16,7 +16,7 @@ export function write(scope: Scope, key: string, edit: Edit, batched = false): P
   const admitting = admitKey(scope, key)
   if (edit === 'delete') memory.drop(key)
   else if (edit === 'expire') memory.expire(key)
-  else memory.keep(edit.entry, pending?.id ?? '', edit.entry.storedAt, edit.entry.storedAt)
+  else memory.keep(edit.entry, edit.json, pending?.id ?? '', edit.entry.storedAt, edit.entry.storedAt)
 
   const operation = typeof edit === 'string' ? edit : 'set'
   if (operation === 'set') scope.tally.sets++

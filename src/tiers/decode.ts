@@ -1,6 +1,5 @@
 import { CacheError, messageOf, quote } from '../runtime/errors.js'
 import type { Entry } from '../values/entry.js'
-import type { Tree } from '../values/pack.js'
 import type { StoredRecord } from '../values/record.js'
 import type { Host, Ref, Reply } from './store.js'
 
@@ -30,29 +29,31 @@ export class Decoder {
   /** Puts the entry, with its value, into `reply`. */
   complete(reply: Reply, record: StoredRecord, entry: Entry | undefined): Reply | Promise<Reply> {
     if (entry === undefined) return reply
+    const json = record.json(this.host.maxValueBytes)
+    reply.boxed = record.boxed
+    if (typeof json === 'string') return this.parse(reply, entry, json)
+    reply.time = undefined
+    return json.then(
+      (inflated) => this.parse(reply, entry, inflated),
+      (error) => this.refuse(reply, entry, error),
+    )
+  }
+
+  private parse(reply: Reply, entry: Entry, json: string): Reply {
     try {
-      const tree = record.tree(this.host.maxValueBytes)
-      if (!(tree instanceof Promise)) return attach(reply, record, entry, tree)
-      return tree.then(
-        (inflated) => attach(Object.assign(reply, { time: undefined }), record, entry, inflated),
-        (error) => this.refuse(reply, entry, error),
-      )
+      entry.value = JSON.parse(json)
     } catch (error) {
       return this.refuse(reply, entry, error)
     }
+    reply.entry = entry
+    reply.json = json
+    return reply
   }
 
   private refuse(reply: Reply, entry: Entry, error: unknown): Reply {
     this.host.report(badEntry(this.tier, entry.key, messageOf(error)))
     return reply
   }
-}
-
-function attach(reply: Reply, record: StoredRecord, entry: Entry, tree: Tree): Reply {
-  entry.value = tree
-  reply.entry = entry
-  reply.boxed = record.boxed
-  return reply
 }
 
 /** When a tier that caps life at `maxTtl` must let go of an entry that it is given at `time`. */

@@ -47,7 +47,9 @@ export interface Question extends Ref {
 export class Reply {
   /** Valid, though perhaps stale. Its value is a tree. */
   entry: Entry | undefined
-  /** Whether that tree has boxes. */
+  /** That tree's text. */
+  json = ''
+  /** Whether it has boxes. */
   boxed = false
   /** A value of the entry that nobody holds, which saves a copy. */
   spare: unknown

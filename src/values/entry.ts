@@ -1,5 +1,8 @@
 import type { Label } from './label.js'
 
+/** The `hotUntil` of an entry whose value is still the text of its tree. */
+export const UNPARSED = -1
+
 /** A cached value and its life. Times are on the process's own clock. */
 export class Entry {
   /** Until then a memory hit needs no further thought. */
@@ -8,6 +11,8 @@ export class Entry {
   checked = 0
   /** Estimated bytes, once it is in memory. */
   size = 0
+  /** Its place in the eviction policy's queue. */
+  slot = 0
   /** Recent hits, for the eviction policy. */
   uses = 0
 
@@ -25,6 +30,11 @@ export class Entry {
   /** When a read should start a refresh, given a `refreshAhead` share. */
   dueAt(share: number): number {
     return share === 0 ? this.staleAt : this.storedAt + Math.floor((this.staleAt - this.storedAt) * share)
+  }
+
+  /** Opens it to the hit path. */
+  warm(): void {
+    this.hotUntil = Math.max(0, Math.min(this.dueAt(this.label.refreshAhead), this.goneAt))
   }
 
   /** Ends its freshness at `time`; the stale windows count from there. */

@@ -9,6 +9,11 @@ export type Tree = null | boolean | number | string | Tree[] | { [field: string]
 
 const MAX_DEPTH = 256
 
+/** Whether a tree's text has boxes. Without any, the tree is the value itself. */
+export function hasBoxes(json: string): boolean {
+  return json.includes('{"$":')
+}
+
 /** Thrown from deep inside a value. Each container adds its step on the way out. */
 class Obstacle {
   readonly trail: [holder: object, step: string | number][] = []

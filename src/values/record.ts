@@ -1,49 +1,21 @@
 import { promisify } from 'node:util'
-import { crc32, deflateRaw, inflateRaw } from 'node:zlib'
+import { deflateRaw, inflateRaw } from 'node:zlib'
+import { checksum } from './checksum.js'
+import type { Cursor } from './cursor.js'
 import { Entry } from './entry.js'
 import type { Label, Space } from './label.js'
-import type { Tree } from './pack.js'
+import { hasBoxes } from './pack.js'
+import type { Pen } from './pen.js'
 
 // A record is an entry as shared tiers hold it (docs/redis.md has the whole format):
 //   <version> <checksum> <form> <storedAt> <ttl> <keep> <label>\n<body>
 const VERSION = 1
 const BOXED = 1
 const DEFLATED = 2
+const CHECKSUM_WIDTH = 10
 
 /** A writer's clock may be this far ahead of the reader's before its entries are refused. */
 const CLOCK_SLACK = 1000
-
-/** Reads the space-ended decimal numbers of a header. Anything else gives NaN, which fails every comparison. */
-export class Cursor {
-  constructor(
-    readonly bytes: Buffer,
-    public at: number,
-  ) {}
-
-  number(): number {
-    const { bytes } = this
-    const start = this.at
-    let at = start
-    let value = 0
-    let byte = bytes[at] ?? 0
-    for (; byte >= 48 && byte <= 57 && at - start < 17; byte = bytes[++at] ?? 0) value = value * 10 + byte - 48
-    if (at === start && byte === 126) {
-      value = Infinity
-      byte = bytes[++at] ?? 0
-    }
-    this.at = at + 1
-    return byte === 32 && at > start ? value : Number.NaN
-  }
-}
-
-function spell(span: number): number | string {
-  return span === Infinity ? '~' : span
-}
-
-/** Covers the id too, so that bytes which turn up under another key are refused. */
-function checksum(id: string, rest: string | Uint8Array): number {
-  return crc32(rest, crc32(id)) >>> 1
-}
 
 /** Where a record goes: the entry's id, the tier's clock minus the process's, and when the tier must let go. */
 export interface Placement {
@@ -52,25 +24,29 @@ export interface Placement {
   goneAt: number
 }
 
-function header(entry: Entry, form: number, { shift, goneAt }: Placement): string {
-  const ttl = Math.max(0, entry.staleAt - entry.storedAt)
-  const keep = Math.max(0, goneAt - entry.storedAt)
-  return `${form} ${Math.max(0, entry.storedAt + shift)} ${spell(ttl)} ${spell(keep)} ${entry.label.text}\n`
+export function deflate(json: string): Promise<Buffer> {
+  return promisify(deflateRaw)(json, { level: 1, chunkSize: 256 * 1024 })
 }
 
-function formOf(json: string): number {
-  return json.includes('{"$":') ? BOXED : 0
-}
-
-export function writeRecord(entry: Entry, json: string, place: Placement): string {
-  const rest = header(entry, formOf(json), place) + json
-  return `${VERSION} ${checksum(place.id, rest)} ${rest}`
-}
-
-export async function writeDeflatedRecord(entry: Entry, json: string, place: Placement): Promise<Buffer> {
-  const body = await promisify(deflateRaw)(json, { level: 1, chunkSize: 256 * 1024 })
-  const rest = Buffer.concat([Buffer.from(header(entry, formOf(json) | DEFLATED, place)), body])
-  return Buffer.concat([Buffer.from(`${VERSION} ${checksum(place.id, rest)} `), rest])
+export function writeRecord(
+  pen: Pen,
+  { entry, json }: { entry: Entry; json: string },
+  place: Placement,
+  deflated?: Buffer,
+): void {
+  pen.number(VERSION)
+  const sumAt = pen.skip(CHECKSUM_WIDTH)
+  pen.ascii(' ')
+  const restAt = pen.at
+  pen.number((hasBoxes(json) ? BOXED : 0) | (deflated ? DEFLATED : 0))
+  pen.number(Math.max(0, entry.storedAt + place.shift))
+  pen.number(Math.max(0, entry.staleAt - entry.storedAt))
+  pen.number(Math.max(0, place.goneAt - entry.storedAt))
+  if (entry.label.tags.length === 0) pen.ascii(entry.label.text)
+  else pen.write(entry.label.text)
+  pen.ascii('\n')
+  pen.write(deflated ?? json)
+  pen.digits(checksum(place.id, pen.bytes, restAt, pen.at), sumAt, CHECKSUM_WIDTH)
 }
 
 /** A record whose header has been read. */
@@ -118,8 +94,7 @@ export class StoredRecord {
   }
 
   intact(id: string): boolean {
-    const { buffer, byteOffset, length } = this.bytes
-    return this.sum === checksum(id, new Uint8Array(buffer, byteOffset + this.restAt, length - this.restAt))
+    return this.sum === checksum(id, this.bytes, this.restAt, this.bytes.length)
   }
 
   /** Whether the tree has boxes. Without any it is the value itself. */
@@ -136,10 +111,10 @@ export class StoredRecord {
     return time < entry.goneAt ? entry : undefined
   }
 
-  /** The tree; a promise only if it has to be inflated first. */
-  tree(limit: number): Tree | Promise<Tree> {
-    if ((this.form & DEFLATED) === 0) return JSON.parse(this.bytes.toString('utf8', this.bodyAt))
+  /** The tree's text; a promise only if it has to be inflated first. */
+  json(limit: number): string | Promise<string> {
+    if ((this.form & DEFLATED) === 0) return this.bytes.toString('utf8', this.bodyAt)
     const options = { maxOutputLength: Math.min(limit, 2 ** 30), chunkSize: 256 * 1024 }
-    return promisify(inflateRaw)(this.bytes.subarray(this.bodyAt), options).then((json) => JSON.parse(json.toString()))
+    return promisify(inflateRaw)(this.bytes.subarray(this.bodyAt), options).then(String)
   }
 }

@@ -1,8 +1,10 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
+import { Cursor } from '../../src/values/cursor.js'
 import { Entry } from '../../src/values/entry.js'
 import { Space } from '../../src/values/label.js'
-import { Cursor, StoredRecord, writeDeflatedRecord, writeRecord } from '../../src/values/record.js'
+import { Pen } from '../../src/values/pen.js'
+import { deflate, StoredRecord, writeRecord } from '../../src/values/record.js'
 import { anyText } from '../support/storable.js'
 
 const span = fc.oneof(fc.nat(1e9), fc.constant(Infinity))
@@ -19,7 +21,9 @@ async function write({ json, ttl, windows, tags, deflated }) {
   const label = new Space('/n').label(windows, tags)
   const entry = new Entry('k', undefined, label, 50, 50 + ttl, 50 + ttl + label.grace)
   const place = { id: '/n:k', shift: SHIFT, goneAt: entry.goneAt }
-  return { entry, bytes: Buffer.from(await (deflated ? writeDeflatedRecord : writeRecord)(entry, json, place)) }
+  const pen = new Pen(Buffer.alloc(0))
+  writeRecord(pen, { entry, json }, place, deflated ? await deflate(json) : undefined)
+  return { entry, bytes: pen.written }
 }
 
 const read = (bytes: Buffer) => StoredRecord.read(new Cursor(bytes, 0), new Space('/n'))
@@ -32,7 +36,7 @@ it('reads back the value, times, windows and tags, under its own id alone', asyn
     expect([record.intact('/n:k'), record.intact('/n:j')]).toEqual([true, false])
     expect(record.entry('k', 50, SHIFT, undefined)).toMatchObject({ storedAt, staleAt, goneAt })
     expect(record.label).toMatchObject({ ...given.windows, tags: given.tags })
-    expect(JSON.stringify(await record.tree(2 ** 20))).toBe(given.json)
+    expect(await record.json(2 ** 20)).toBe(given.json)
     if (goneAt < Infinity) expect(record.entry('k', goneAt, SHIFT, undefined)).toBeUndefined()
   })
   await fc.assert(property, { seed: 1, numRuns: 300 })

@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib'
+import { checksum } from '../../values/checksum.js'
 
 const MAX_ABANDONED = 10_000
 
@@ -19,7 +19,7 @@ export class AbandonedWrites {
       this.count = 1
       this.overflow()
     }
-    const sum = crc32(bytes)
+    const sum = checksum(key, bytes, 0, bytes.length)
     const sums = (this.sums.get(key) ?? new Set()).add(sum)
     this.sums.set(key, sums)
     void ended.then(() => {
@@ -31,6 +31,6 @@ export class AbandonedWrites {
   }
 
   includes(key: string, bytes: Buffer): boolean {
-    return this.sums.get(key)?.has(crc32(bytes)) ?? false
+    return this.sums.get(key)?.has(checksum(key, bytes, 0, bytes.length)) ?? false
   }
 }

@@ -2,8 +2,10 @@ import type { Tier } from '../../config/types.js'
 import { now } from '../../runtime/clock.js'
 import { type CacheError, ignore } from '../../runtime/errors.js'
 import { atMost, later, real } from '../../runtime/timers.js'
+import { Cursor } from '../../values/cursor.js'
 import { ROOT_PATH } from '../../values/keys.js'
-import { Cursor, StoredRecord, writeRecord } from '../../values/record.js'
+import { Pen } from '../../values/pen.js'
+import { StoredRecord, writeRecord } from '../../values/record.js'
 import { Backlog } from '../backlog.js'
 import { Decoder, goneAtIn, tierFailure } from '../decode.js'
 import { type Change, DOWN, type Host, type Item, type Question, type Ref, Reply, type Store } from '../store.js'
@@ -15,6 +17,7 @@ const FIRST_RETRY = 100
 const LONGEST_RETRY = 1000
 const RELAPSE_TIME = 5 * LONGEST_RETRY
 const NOT_EXPIRED = '~ '
+const HEADER_ROOM = 96
 
 /** A user's tier as a store. Its bytes are `<expiredAt or ~> <sum of markers> <record>`, timed by the wall clock. */
 export class CustomStore implements Store {
@@ -140,8 +143,13 @@ export class CustomStore implements Store {
     const time = now()
     const goneAt = goneAtIn(change.entry, time, this.settings.maxTtl)
     if (Number.isNaN(sum) || change.obsolete() || goneAt <= time) return this.erase(ref.id)
-    const record = writeRecord(change.entry, change.json, { id: ref.id, shift: Date.now() - time, goneAt })
-    const bytes = Buffer.from(`${NOT_EXPIRED}${sum} ${record}`)
+    const pen = new Pen(
+      Buffer.allocUnsafe(HEADER_ROOM + change.entry.label.text.length + Buffer.byteLength(change.json)),
+    )
+    pen.ascii(NOT_EXPIRED)
+    pen.number(sum)
+    writeRecord(pen, change, { id: ref.id, shift: Date.now() - time, goneAt })
+    const bytes = pen.written
     return (await this.guarded.set(this.host.prefix + ref.id, bytes, goneAt - time)) === true
   }
 

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache'
 import { now } from '../../runtime/clock.js'
 import { hashPair } from '../../values/hash.js'
 import { isTagMark } from '../../values/keys.js'
-import { Cursor } from '../../values/record.js'
+import { Cursor } from '../../values/cursor.js'
 import type { GuardedTier } from './guarded-tier.js'
 
 /** Tags share this many markers, which bounds what they leave in a tier that cannot be scanned. */

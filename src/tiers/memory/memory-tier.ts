@@ -49,8 +49,7 @@ export class MemoryTier {
       return
     }
     while (this.entries + (old ? 0 : 1) > maxEntries || this.bytes + entry.size - (old?.size ?? 0) > maxBytes) {
-      const victim = this.eviction.victim() as Entry
-      this.unshelve(victim)
+      const victim = this.takeVictim()
       if (victim === old) old = undefined
       else this.owner.evicted(victim, this)
     }
@@ -58,6 +57,14 @@ export class MemoryTier {
     shelf.set(entry.key, entry)
     this.bytes += entry.size - (old?.size ?? 0)
     if (old === undefined && ++this.entries === 1) this.sweeper.start()
+  }
+
+  /** The entry's value has changed its form. */
+  grow(entry: Entry, bytes: number): void {
+    entry.size += bytes
+    this.bytes += bytes
+    if (entry.size > this.settings.maxBytes) this.remove(entry)
+    while (this.bytes > this.settings.maxBytes) this.owner.evicted(this.takeVictim(), this)
   }
 
   remove(entry: Entry): void {
@@ -72,6 +79,12 @@ export class MemoryTier {
   close(): void {
     this.sweeper.stop()
     for (const entry of this.all()) this.remove(entry)
+  }
+
+  private takeVictim(): Entry {
+    const victim = this.eviction.victim() as Entry
+    this.unshelve(victim)
+    return victim
   }
 
   private unshelve(entry: Entry): void {

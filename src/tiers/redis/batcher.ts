@@ -1,13 +1,15 @@
 import { now } from '../../runtime/clock.js'
 import { real, sleep } from '../../runtime/timers.js'
+import { Pen } from '../../values/pen.js'
 import { type Job, Lane } from '../lane.js'
-import type { Item } from '../store.js'
 import type { Argument, Connection } from './connection.js'
-import { stamped } from './envelope.js'
+import type { Parcel } from './parcel.js'
 import { CHANGE, Op, READ } from './scripts/entries.js'
 import type { Request, Shard } from './shard.js'
 
 const LIMITS = { chunk: 256, window: 2048 }
+/** Shared by all commands, since ioredis copies an argument as it sends it. */
+const scratch = Buffer.allocUnsafe(128 * 1024)
 const LATE_TRIES = 3
 /** The server's deadline for a write is this share of the client's, so that it passes first. */
 const SERVER_SHARE = 0.85
@@ -27,7 +29,7 @@ export interface ChangeJob extends Job<Result> {
   readonly args: readonly Argument[]
   /** Set if the operation invalidates. */
   readonly id?: string | undefined
-  readonly item?: Item | undefined
+  readonly parcel?: Parcel | undefined
   /** The token of the command that carried it, which is also the token of a lease that it won. */
   token?: string
 }
@@ -94,24 +96,26 @@ export class Batcher {
     const { clock, link } = this.shard
     const token = link.names.token()
     const keys: Argument[] = []
-    const args: Argument[] = ['', `${link.leases.term}`, '0', link.ledger.stamp]
+    const { stamp } = link.ledger
+    const args: Argument[] = ['', `${link.leases.term}`, '0', stamp, '']
     const subjects: string[] = []
+    const time = now()
+    const dispatch = { time, stamp, shift: link.topology.home.clock.earliest() - time, maxTtl: link.settings.maxTtl }
+    const pen = new Pen(scratch)
     let codes = ''
-    let bytes = 0
     for (const job of jobs) {
       keys.push(job.key)
       job.token = token
-      if (job.id !== undefined) subjects.push(job.id)
-      if (job.op === Op.set && job.item?.obsolete()) {
-        codes += Op.delete
-        continue
-      }
       codes += job.op
-      bytes += job.bytes ?? 0
-      if (job.op !== Op.set) for (const argument of job.args) args.push(argument)
-      else args.push(job.args[0] as Argument, stamped(link.ledger.stamp, job.args[1] as Argument))
+      if (job.id !== undefined) subjects.push(job.id)
+      // A fill's token rides in its frame: each argument costs both sides far more than its bytes.
+      if (job.op === Op.fill) pen.ascii(job.args[0] as string)
+      else for (const argument of job.args) args.push(argument)
+      job.parcel?.frame(pen, dispatch)
     }
+    const bytes = pen.at
     args[0] = codes
+    if (bytes > 0) args[4] = pen.written
     if (codes.includes(Op.set)) {
       const allowed = Math.floor(connection.limitFor(bytes) * SERVER_SHARE)
       args[2] = `${clock.earliest() + allowed}`

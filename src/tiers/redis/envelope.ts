@@ -1,4 +1,4 @@
-import { Cursor } from '../../values/record.js'
+import { Cursor } from '../../values/cursor.js'
 
 // The bytes at an entry's key. Scripts add and remove the first two parts without reading the rest.
 //   [L<token><since><until><w if somebody waits>] [X<expiredAt> ] <epoch> <version> <record>
@@ -12,11 +12,6 @@ export const SEEN_LENGTH = 64
 
 const LEASE = 76
 const EXPIRED = 88
-
-/** Puts a stamp, "<epoch> <version> ", before a record. */
-export function stamped(stamp: string, record: string | Buffer): string | Buffer {
-  return typeof record === 'string' ? stamp + record : Buffer.concat([Buffer.from(stamp), record])
-}
 
 export class Envelope {
   /** Where the entry starts; the end of the bytes if there is only a lease. */

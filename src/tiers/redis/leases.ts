@@ -2,11 +2,9 @@ import { ChurnMap } from '../../runtime/churn-map.js'
 import { later, real } from '../../runtime/timers.js'
 import type { Item, Ticket } from '../store.js'
 import type { ChangeJob } from './batcher.js'
-import type { Argument } from './connection.js'
-import { encode } from './entry-writer.js'
-import { stamped } from './envelope.js'
 import type { Link } from './link.js'
 import { Operation, type Settled } from './operation.js'
+import { Parcel } from './parcel.js'
 import { Op, Outcome } from './scripts/entries.js'
 
 /** The timer runs this many times in the length of a lease, and renews each lease on every second run. */
@@ -39,36 +37,33 @@ class Lease implements Ticket {
   }
 
   fill(item: Item | undefined, done: (accepted: boolean) => void): void {
-    encode(this.leases.link, this.id, item, (ttl, record) => {
-      this.send(Op.fill, [this.token, ttl, record && stamped(this.stamp, record)], (result) => {
-        // It is renewed until here, since compressing and queueing take time too.
-        this.leases.active.delete(this.serial)
-        done(result !== Outcome.refused)
-      })
+    const filling = this.operation(Op.fill, (result) => {
+      // It is renewed until here, since compressing and queueing take time too.
+      this.leases.active.delete(this.serial)
+      done(result !== Outcome.refused)
     })
+    filling.carry(new Parcel(this.id, item, this.stamp))
   }
 
   renew(done: () => void): void {
     if (this.leases.active.get(this.serial) === undefined) return done()
-    this.send(Op.renew, [this.token], (result) => {
+    this.operation(Op.renew, (result) => {
       if (result === Outcome.refused) this.leases.active.delete(this.serial)
       if (result === Outcome.done) this.dueRound = this.leases.nextDue
       done()
-    })
+    }).send()
   }
 
   release(): void {
     const { active, releasing } = this.leases
     if (!active.delete(this.serial) || !this.owned) return
-    const released = new Promise((done) => this.send(Op.release, [this.token], done))
+    const released = new Promise((done) => this.operation(Op.release, done).send())
     releasing.add(released)
     void released.then(() => releasing.delete(released))
   }
 
-  private send(op: ChangeJob['op'], args: Argument[], done: (result: Settled) => void): void {
-    const operation = new Operation(this.leases.link, op, this.key, args, done)
-    operation.bytes = args[2]?.length ?? 0
-    operation.send()
+  private operation(op: ChangeJob['op'], done: (result: Settled) => void): Operation {
+    return new Operation(this.leases.link, op, this.key, [this.token], done)
   }
 }
 

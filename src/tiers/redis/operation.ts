@@ -1,20 +1,22 @@
 import { ignore } from '../../runtime/errors.js'
-import type { Item } from '../store.js'
 import type { ChangeJob, Result } from './batcher.js'
 import type { Argument } from './connection.js'
 import { TOKEN_LENGTH } from './envelope.js'
 import type { Link } from './link.js'
+import type { Parcel } from './parcel.js'
 import { deleteMigrating, hasMoved } from './redirect.js'
 import { Op, Outcome } from './scripts/entries.js'
 
 /** An `Outcome`, the key's bytes, or `undefined` if the shard failed. */
 export type Settled = number | Buffer | undefined
 
+export const NO_ARGUMENTS: readonly Argument[] = []
+
 /** One change of one key. It goes to the key's shard, and follows the key if that has moved. */
 export class Operation implements ChangeJob {
   /** Set if it invalidates. */
   id: string | undefined
-  item: Item | undefined
+  parcel: Parcel | undefined
   bytes = 0
   token = ''
   private redirected = false
@@ -27,7 +29,16 @@ export class Operation implements ChangeJob {
     private readonly settle: (result: Settled, token: string) => void,
   ) {}
 
+  /** Sends it with a value. */
+  carry(parcel: Parcel): void {
+    this.parcel = parcel
+    const compressing = parcel.compress(this.link.settings.compressAbove)
+    if (compressing) void compressing.then(() => this.send())
+    else this.send()
+  }
+
   send(): void {
+    this.bytes = this.parcel?.bytes ?? 0
     this.link.topology.shardOf(this.key).batcher.changes.add(this)
   }
 

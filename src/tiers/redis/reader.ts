@@ -3,15 +3,12 @@ import { StoredRecord } from '../../values/record.js'
 import { Decoder } from '../decode.js'
 import { DOWN, type Question, Reply } from '../store.js'
 import type { Read, ReadJob } from './batcher.js'
-import type { Argument } from './connection.js'
 import { Envelope } from './envelope.js'
 import type { Leases } from './leases.js'
 import type { Link } from './link.js'
-import { Operation, type Settled } from './operation.js'
+import { NO_ARGUMENTS, Operation, type Settled } from './operation.js'
 import { Op, Outcome } from './scripts/entries.js'
 import type { Shard } from './shard.js'
-
-const NO_ARGUMENTS: Argument[] = []
 
 /** One question on its way to Redis and back. */
 class Asking implements ReadJob {

@@ -11,8 +11,6 @@ export class ServerClock {
   private low = -Infinity
   private high = Infinity
   private sampledAt = 0
-  private shift = 0
-  private shiftAt = Number.NaN
 
   /** The server read `micros` at some moment between `sentAt` and now. */
   sample(micros: number, sentAt: number): void {
@@ -24,18 +22,10 @@ export class ServerClock {
     this.low = jumped ? low : Math.max(low, this.low - slack)
     this.high = jumped ? high : Math.min(high, this.high + slack)
     this.sampledAt = time
-    this.shiftAt = Number.NaN
   }
 
   earliest(): number {
     return Math.floor(real.now() + this.low)
-  }
-
-  /** `earliest()` minus `time`, the process's clock just now. Both count milliseconds, so it holds for one. */
-  earliestShift(time: number): number {
-    if (time !== this.shiftAt) this.shift = this.earliest() - time - 1
-    this.shiftAt = time
-    return this.shift
   }
 
   latest(): number {

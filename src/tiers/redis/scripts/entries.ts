@@ -15,7 +15,7 @@ return found
 
 /** Each operation on an entry, by its letter in the `CHANGE` script, and the arguments that it takes. */
 export const Op = {
-  /** ttl, stamp and record */
+  /** a frame (see `Parcel`) */
   set: 's',
   delete: 'd',
   /** time */
@@ -23,7 +23,7 @@ export const Op = {
   claim: 'c',
   /** seen */
   claimOver: 'C',
-  /** token, ttl, bytes; no bytes remove the entry */
+  /** a frame, after the token */
   fill: 'f',
   /** token */
   renew: 'n',
@@ -40,6 +40,7 @@ export const CHANGE = script(
   PRELUDE,
   `
 local codes, lease, notAfter, stamp = take(), tonumber(take()), tonumber(take()), take()
+local frames, frameAt = take(), 1
 -- Its sender may have given up, and somebody may have written since.
 if notAfter > 0 and now > notAfter then return finish(0) end
 -- A value set just after a clear, by a process that has not heard of it yet, is newer than that clear.
@@ -119,9 +120,10 @@ end
 
 local operations = {
   s = function(key)
-    local ttl, record = take(), take()
+    local ttl, record
+    ttl, record, frameAt = struct.unpack('<sI4c0', frames, frameAt)
     changed[#changed + 1] = key
-    return store(key, latest == stamp and record or latest .. sub(record, #stamp + 1), ttl)
+    return store(key, (latest == stamp or record == '') and record or latest .. sub(record, #stamp + 1), ttl)
   end,
   d = function(key)
     changed[#changed + 1] = key
@@ -137,7 +139,8 @@ local operations = {
   c = claim,
   C = function(key) return claim(key, take()) end,
   f = function(key)
-    local holder, ttl, bytes = take(), take(), take()
+    local holder, ttl, bytes
+    holder, ttl, bytes, frameAt = struct.unpack('<c${TOKEN_LENGTH}sI4c0', frames, frameAt)
     return holds(key, holder, true) and store(key, bytes, ttl) or 0
   end,
   n = function(key)
