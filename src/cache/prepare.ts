@@ -13,7 +13,7 @@ import type { Scope } from './scope.js'
 /** A value ready for every tier. */
 export interface Prepared {
   readonly entry: Entry
-  /** Empty if there is no shared tier. */
+  /** The text of its tree. Empty if there is no shared tier, and memory has no use for it. */
   readonly json: string
 }
 
@@ -56,7 +56,7 @@ export function prepare(scope: Scope, key: string, value: unknown, policy: Polic
   const tree = scope.shared && stores.length === 0 ? null : pack(value, kinds, maxValueBytes)
   // A class whose `decode` throws has to be found out now, not on every hit.
   if (settings.classes) unpack(tree, kinds)
-  const json = stores.length > 0 ? jsonOf(scope, tree) : ''
+  const json = stores.length > 0 || (typeof tree === 'object' && tree !== null) ? jsonOf(scope, tree) : ''
 
   const time = now()
   const entry = new Entry(key, scope.shared ? value : tree, label, time, time + life, time + life + label.grace)

@@ -1,8 +1,8 @@
 import { now } from '../runtime/clock.js'
 import { goneAtIn } from '../tiers/decode.js'
-import { ENTRY_OVERHEAD, type MemoryTier } from '../tiers/memory/memory-tier.js'
+import type { MemoryTier } from '../tiers/memory/memory-tier.js'
 import type { Eviction } from '../tiers/memory/queue.js'
-import { Entry, UNPARSED } from '../values/entry.js'
+import { Entry, Unparsed } from '../values/entry.js'
 import { weigh, weighAnything } from '../values/weigh.js'
 import type { Scope } from './scope.js'
 import type { Validity } from './validity.js'
@@ -34,9 +34,9 @@ export class ScopeMemory {
     if (entry === undefined) return undefined
     const { validity } = this
     const time = now()
-    if (time >= entry.hotUntil || time >= validity.trustedUntil) return undefined
+    if (time >= entry.dueAt(refreshAhead || entry.label.refreshAhead) || time >= entry.goneAt) return undefined
+    if (time >= validity.trustedUntil || entry.value instanceof Unparsed) return undefined
     if (entry.checked !== validity.revision && !validity.survives(entry)) return undefined
-    if (refreshAhead !== 0 && time >= entry.dueAt(refreshAhead)) return undefined
     this.eviction?.touch(entry)
     this.scope.countHit(0, key)
     return entry
@@ -49,7 +49,7 @@ export class ScopeMemory {
       const entry = this.shelves[tier]?.entries.get(key)
       if (entry && this.validity.allows(entry, time) && (!found || time < entry.staleAt)) found = { entry, tier }
     }
-    if (found?.entry.hotUntil === UNPARSED) this.parse(found.entry, (this.shelves[found.tier] as Shelf).tier)
+    if (found?.entry.value instanceof Unparsed) this.parse(found.entry, (this.shelves[found.tier] as Shelf).tier)
     return found
   }
 
@@ -81,22 +81,20 @@ export class ScopeMemory {
    * messages. If no link can vouch for it, that bounds its life.
    *
    * If its text is at hand, that is what is kept until the first hit. Many entries never get one, and a string costs the
-   * garbage collector far less than a tree.
+   * garbage collector far less than a tree. Parsed objects also share their hidden classes, which makes copying them
+   * nearly twice as fast.
    */
   keep(entry: Entry, json: string, id: string, time: number, asOf: number | undefined): void {
     const { shelves, scope } = this
     if (shelves.length === 0) return
     const { fleets, maxLag } = scope.core
     const offline = asOf !== undefined && maxLag < Infinity && !fleets.every((fleet) => fleet.hears(id, time))
-    const asText = json !== '' && !scope.shared
     const { label, key } = entry
-    const value = asText ? json : entry.value
-    const size = ENTRY_OVERHEAD + weigh(key) + (scope.shared ? weighAnything(value) : weigh(value)) + label.unbilled
+    const value = json === '' || scope.shared ? entry.value : new Unparsed(json)
+    const size = weigh(key) + (scope.shared ? weighAnything(value) : weigh(value)) + label.unbilled
     label.unbilled = 0
     for (const shelf of shelves) {
-      const kept = copyOf(entry, value, size)
-      this.shelve(shelf, kept, time, offline ? asOf + maxLag : Infinity, offline)
-      if (asText) kept.hotUntil = UNPARSED
+      this.shelve(shelf, copyOf(entry, value, size), time, offline ? asOf + maxLag : Infinity, offline)
     }
   }
 
@@ -112,15 +110,14 @@ export class ScopeMemory {
   }
 
   private parse(entry: Entry, tier: MemoryTier): void {
-    const json = entry.value as string
+    const { json } = entry.value as Unparsed
+    const before = weigh(entry.value)
     entry.value = JSON.parse(json)
-    entry.warm()
-    tier.grow(entry, weigh(entry.value) - weigh(json))
+    tier.grow(entry, weigh(entry.value) - before)
   }
 
   private shelve({ tier, entries }: Shelf, entry: Entry, time: number, limit: number, offline: boolean): void {
     entry.goneAt = Math.min(goneAtIn(entry, time, tier.settings.maxTtl), limit)
-    entry.warm()
     if (offline) this.validity.offline.add(entry)
     tier.put(entries, entry)
   }

@@ -14,6 +14,8 @@ export interface Watch {
  * up one step and is not mistaken for an outage.
  */
 export class Watchdog {
+  /** Whether a deadline keeps the process alive. Needless beside a socket that does. */
+  holdsProcess = true
   private readonly watches = new Set<Watch>()
   private readonly step: number
   private timer: NodeJS.Timeout | undefined
@@ -30,14 +32,14 @@ export class Watchdog {
   watch(limit: number, expire: () => void): Watch {
     const watch = { steps: Math.max(2, Math.floor(limit / this.step)), expire }
     this.watches.add(watch)
-    this.timer ??= detached(() => real.setInterval(() => this.tick(), this.step))
-    if (this.watches.size === 1) this.timer.ref()
+    this.timer ??= detached(() => real.setInterval(() => this.tick(), this.step).unref())
+    if (this.holdsProcess) this.timer.ref()
     return watch
   }
 
   cancel(watch: Watch): void {
     this.watches.delete(watch)
-    if (this.watches.size === 0) this.timer?.unref()
+    if (this.holdsProcess && this.watches.size === 0) this.timer?.unref()
   }
 
   /** Waits for `work`, however it ends, but no longer than `limit`. */

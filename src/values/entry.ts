@@ -1,20 +1,18 @@
 import type { Label } from './label.js'
 
-/** The `hotUntil` of an entry whose value is still the text of its tree. */
-export const UNPARSED = -1
+/** A tree that memory still holds as text. */
+export class Unparsed {
+  constructor(readonly json: string) {}
+}
 
 /** A cached value and its life. Times are on the process's own clock. */
 export class Entry {
-  /** Until then a memory hit needs no further thought. */
-  hotUntil = 0
   /** The revision of the process's marks that this entry is known to have survived. */
   checked = 0
-  /** Estimated bytes, once it is in memory. */
+  /** Estimated bytes of its key and value, once it is in memory. */
   size = 0
   /** Its place in the eviction policy's queue. */
   slot = 0
-  /** Recent hits, for the eviction policy. */
-  uses = 0
 
   constructor(
     readonly key: string,
@@ -32,15 +30,9 @@ export class Entry {
     return share === 0 ? this.staleAt : this.storedAt + Math.floor((this.staleAt - this.storedAt) * share)
   }
 
-  /** Opens it to the hit path. */
-  warm(): void {
-    this.hotUntil = Math.max(0, Math.min(this.dueAt(this.label.refreshAhead), this.goneAt))
-  }
-
   /** Ends its freshness at `time`; the stale windows count from there. */
   expire(time: number): void {
     this.staleAt = Math.min(this.staleAt, time)
     this.goneAt = Math.min(this.goneAt, this.staleAt + this.label.grace)
-    this.hotUntil = Math.min(this.hotUntil, time)
   }
 }

@@ -30,6 +30,7 @@ const sections = {
     const rows = await speed('targets', settings)
     if (flags.chart) writeFileSync(fromCaller(flags.chart), chart(rows))
   },
+  floor: () => speed('floor', settings),
   ways: () => speed('ways', settings),
   wide: () => speed('wide', settings),
   memory: footprint,

@@ -41,7 +41,7 @@ async function measure(workload, { rounds, seconds }: Settings) {
   })
   peers.sort((a, b) => b.rate - a.rate)
   console.error(`${workload.title}: ${[ours, ...peers].map(({ name, rate }) => `${name} ${short(rate)}`).join(', ')}`)
-  return { workload, ours, best: peers.at(0), ratio: ours.rate / peers[0]?.rate }
+  return { workload, ours, peers, best: peers.at(0), ratio: ours.rate / peers[0]?.rate }
 }
 
 export type Row = Awaited<ReturnType<typeof measure>>
@@ -54,6 +54,15 @@ export async function speed(section: keyof typeof SECTIONS, settings: Settings) 
   const pair = ({ ours, best }: Row, field: 'p99' | 'redisCpu') =>
     ours[field] === 0 ? '' : [ours, best].flatMap((side) => (side ? short(side[field]) : [])).join(' / ')
 
+  if (section === 'floor') {
+    const cells = ({ workload, ours, peers }: Row) => {
+      const [floor, peer] = workload.peers.map((name) => peers.find((other) => other.name === name))
+      const beside = ({ rate }) => `${short(rate)} (${(rate / peer.rate).toFixed(2)}×)`
+      return [workload.title, `${peer.name} ${short(peer.rate)}`, beside(ours), beside(floor)]
+    }
+    printTable(['Workload', 'Peer, calls/s', 'tiercache', 'Floor'], rows.map(cells))
+    return rows
+  }
   if (section === 'ways') {
     printTable(
       ['Way in', 'Calls/s', 'Cost against the first', 'p99, µs'],

@@ -30,6 +30,14 @@ export const SECTIONS = {
     'Zipf, 2% writes': { ...both, op: 'mixed', keys: 50_000, memory: 5000, target: 2 },
   }),
 
+  floor: section({
+    "Memory hit, `values: 'shared'`": { ...memory, byReference: true, peers: ['floor', 'layered-loader'] },
+    'Redis hit, 64 callers': { ...redis, peers: ['floor', 'layered-loader'] },
+    '`getMany` of 100 from Redis': { ...redis, op: 'batch', callers: 1, peers: ['floor', 'layered-loader'] },
+    'Miss, load and store in both tiers': { ...both, op: 'miss', peers: ['floor', 'layered-loader'] },
+    '`set` in both tiers': { ...both, op: 'write', peers: ['floor', 'cache-manager'] },
+  }),
+
   ways: section({
     '`getOrSet`': memory,
     '`get`': { ...memory, way: 'get' },

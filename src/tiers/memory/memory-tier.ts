@@ -6,7 +6,7 @@ import { S3Fifo } from './s3fifo.js'
 import { Sweeper } from './sweeper.js'
 
 /** What an entry costs beyond its key and value, as `npm run bench -- memory` measures it. */
-export const ENTRY_OVERHEAD = 200
+const OVERHEAD = { lru: 220, s3fifo: 350 }
 
 export interface MemoryOwner {
   /** Whether an entry may still be served, if only as a stale one. */
@@ -44,18 +44,18 @@ export class MemoryTier {
   put(shelf: Map<string, Entry>, entry: Entry): void {
     const { maxEntries, maxBytes } = this.settings
     let old = shelf.get(entry.key)
-    if (entry.size > maxBytes) {
+    if (this.cost(entry) > maxBytes) {
       if (old !== undefined) this.remove(old)
       return
     }
-    while (this.entries + (old ? 0 : 1) > maxEntries || this.bytes + entry.size - (old?.size ?? 0) > maxBytes) {
+    while (this.entries + (old ? 0 : 1) > maxEntries || this.bytes + this.cost(entry) - this.cost(old) > maxBytes) {
       const victim = this.takeVictim()
       if (victim === old) old = undefined
       else this.owner.evicted(victim, this)
     }
     this.eviction.add(entry, old)
     shelf.set(entry.key, entry)
-    this.bytes += entry.size - (old?.size ?? 0)
+    this.bytes += this.cost(entry) - this.cost(old)
     if (old === undefined && ++this.entries === 1) this.sweeper.start()
   }
 
@@ -63,7 +63,7 @@ export class MemoryTier {
   grow(entry: Entry, bytes: number): void {
     entry.size += bytes
     this.bytes += bytes
-    if (entry.size > this.settings.maxBytes) this.remove(entry)
+    if (this.cost(entry) > this.settings.maxBytes) this.remove(entry)
     while (this.bytes > this.settings.maxBytes) this.owner.evicted(this.takeVictim(), this)
   }
 
@@ -81,6 +81,10 @@ export class MemoryTier {
     for (const entry of this.all()) this.remove(entry)
   }
 
+  private cost(entry: Entry | undefined): number {
+    return entry === undefined ? 0 : entry.size + OVERHEAD[this.settings.eviction]
+  }
+
   private takeVictim(): Entry {
     const victim = this.eviction.victim() as Entry
     this.unshelve(victim)
@@ -90,6 +94,6 @@ export class MemoryTier {
   private unshelve(entry: Entry): void {
     this.shelf(entry.label.space).delete(entry.key)
     this.entries--
-    this.bytes -= entry.size
+    this.bytes -= this.cost(entry)
   }
 }

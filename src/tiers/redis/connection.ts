@@ -37,6 +37,7 @@ export class Connection {
   }
 
   holdProcess(hold: boolean): void {
+    this.watchdog.holdsProcess = !hold
     if (hold) this.client.stream?.ref()
     else this.client.stream?.unref()
   }

@@ -87,7 +87,11 @@ it.each([
   ['copy', 'rows', () => times(100, (id) => ({ id, name: `${id}`.padEnd(50) }))],
 ] as const)('counts the bytes under %s of %s', async (values, _, make) => {
   const cache = testCache({ values, tiers: [{ type: 'memory', maxBytes: 100_000 }] })
-  for (let key = 0; key < 30; key++) await cache.set(key, make())
+  for (let key = 0; key < 30; key++) {
+    await cache.set(key, make())
+    // A value takes its full size on its first hit.
+    cache.peek(key)
+  }
   expect(held(cache).entries).toBeGreaterThan(4)
   expect(held(cache).entries).toBeLessThan(11)
 })
