@@ -111,6 +111,10 @@ export class Core implements Host, MemoryOwner {
     }
   }
 
+  hasFilter(path: string): boolean {
+    return this.scopes.get(path)?.filter !== undefined
+  }
+
   keyChanged(id: string): void {
     const scope = this.scopes.get(pathOfId(id))
     if (scope === undefined) return
@@ -178,6 +182,7 @@ export class Core implements Host, MemoryOwner {
     for (const tier of this.memory) tier.close()
     if (this.stores.length === 0) return
     await atMost(DRAIN_TIME, Promise.all(underWay))
-    await Promise.all(this.stores.map((store) => store.close()))
+    // What a slower tier replays as it closes is passed on to the faster ones.
+    for (const store of this.stores.toReversed()) await store.close()
   }
 }

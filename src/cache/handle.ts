@@ -1,5 +1,4 @@
 import type { EntrySettings } from '../config/entry-options.js'
-import { parseNamespaceOptions } from '../config/namespace-options.js'
 import type { EntryOptions, Key, NamespaceOptions } from '../config/types.js'
 import type { BloomGuard } from '../protections/bloom/guard.js'
 import { now } from '../runtime/clock.js'
@@ -11,8 +10,9 @@ import type { CacheEvents, LoadInterceptor } from './events.js'
 import { inspect } from './inspect.js'
 import { reportUnstorable } from './load.js'
 import { mark, marksOfTags } from './mark.js'
+import { Namespaces } from './namespaces.js'
 import { Attempt, Context, LoaderSource } from './origin.js'
-import { areRoutine, checkOptions, entryOptionsOf, type Policy, withGiven } from './policy.js'
+import { areRoutine, checkOptions, type Policy, withGiven } from './policy.js'
 import { read } from './read.js'
 import type { Scope } from './scope.js'
 import { countMiss, type Waiter } from './serve.js'
@@ -26,20 +26,9 @@ type Options = EntryOptions<never> | undefined
 
 const LOADER_HINT = 'it gives the value when no tier has it'
 
-function sameFields(a: object, b: object): boolean {
-  let count = 0
-  for (const name in a) {
-    if (a[name as keyof object] !== b[name as keyof object]) return false
-    count++
-  }
-  for (const _ in b) count--
-  return count === 0
-}
-
 /** The `Cache` that users hold: it checks arguments, takes memory hits, and passes the rest on. `types.ts` documents it. */
 export class Handle {
-  /** Namespaces asked for through this handle, with the options that each was last given. */
-  private readonly children = new Map<string, { plain: Handle; options?: object; withOptions?: Handle }>()
+  private namespaces: Namespaces<Handle> | undefined
   private readonly refreshAhead: number
 
   /** `given` has the entry options of a namespace that was asked for again with other ones. */
@@ -133,19 +122,8 @@ export class Handle {
   }
 
   namespace(name: string, options?: NamespaceOptions<never>): Handle {
-    let child = this.children.get(name)
-    if (options === undefined && child) return child.plain
-    if (child?.options && options && sameFields(options, child.options)) return child.withOptions as Handle
-    const settings = options === undefined ? undefined : parseNamespaceOptions(options)
-    const scope = this.scope.child(name)
-    child ??= { plain: new Handle(scope) }
-    this.children.set(name, child)
-    if (settings === undefined) return child.plain
-    const defining = Object.keys(scope.own).length === 0
-    scope.define(settings)
-    child.options = { ...options }
-    child.withOptions = defining ? child.plain : new Handle(scope, entryOptionsOf(settings))
-    return child.withOptions
+    this.namespaces ??= new Namespaces(this.scope, (scope, given) => new Handle(scope, given))
+    return this.namespaces.get(name, options)
   }
 
   get enabled(): boolean {

@@ -84,7 +84,7 @@ export class Scope {
   /** Takes the options that have not been given yet. What belongs to the namespace as a whole cannot change after. */
   define(settings: NamespaceSettings): void {
     for (const name of ['values', 'enabled', 'maxConcurrentLoads'] as const) {
-      if (new Set([this.own[name] ?? settings[name], settings[name] ?? this.own[name]]).size === 1) continue
+      if (this.own[name] === undefined || settings[name] === undefined || this.own[name] === settings[name]) continue
       throw new CacheError('INVALID_CONFIG', `${name} of ${this.title} is already ${this.own[name]}: give it one value`)
     }
     const { values, enabled, maxConcurrentLoads, schema, bloom } = settings

@@ -96,7 +96,7 @@ export function statsOf(root: Scope): CacheStats {
   const answered = total.hits + total.staleHits + total.filtered
   const states = [
     ...core.memory.map(({ name, entries, bytes }) => [name, { state: 'up', held: 0, entries, bytes }] as const),
-    ...core.stores.map(({ name, up, held }) => [name, { state: up ? 'up' : 'down', held }] as const),
+    ...core.stores.map(({ name, up, backlog }) => [name, { state: up ? 'up' : 'down', held: backlog.size }] as const),
   ]
   return {
     ...total,

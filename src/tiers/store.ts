@@ -78,7 +78,6 @@ export interface Store {
   /** Whether its breaker is closed. */
   readonly up: boolean
   /** Invalidations waiting for replay. */
-  readonly held: number
   readonly backlog: Backlog
   /** Whether a read that may end in a load should claim at once, and save a round trip. */
   readonly expectsMiss: boolean
@@ -134,6 +133,8 @@ export interface Host {
   readonly maxValueBytes: number
   /** Whether idle connections should hold the process open. */
   readonly holdsProcess: boolean
+  /** Whether this process has a Bloom filter configured for the namespace. */
+  hasFilter(path: string): boolean
   keyChanged(id: string): void
   keyAdmitted(id: string): void
   filterRebuilt(path: string): void

@@ -2,8 +2,8 @@ import { CacheError, messageOf, quote } from '../runtime/errors.js'
 import { BIGINT, DOLLAR_OBJECT, foreignName, type Kind, type Kinds, ODD_NUMBER, UNDEFINED } from './kinds.js'
 
 /**
- * A value as JSON data, with each rich type in a box: `{ $: kind, v: data }`. Memory holds this tree and shared tiers
- * hold its text, so every tier rebuilds a value by the same code, `unpack`.
+ * A value as JSON data, with each rich type in a box: `{ $: kind, v: data }`. Every tier holds this tree or its
+ * text, so every tier rebuilds a value by the same code, `unpack`.
  */
 export type Tree = null | boolean | number | string | Tree[] | { [field: string]: Tree }
 

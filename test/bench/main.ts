@@ -5,6 +5,7 @@ import { cpus } from 'node:os'
 import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { SERVER_BINARY } from '../support/redis-server.js'
+import { behaviour } from './behaviour.js'
 import { chart } from './chart.js'
 import { compression } from './compression.js'
 import { footprint } from './footprint.js'
@@ -33,6 +34,7 @@ const sections = {
   floor: () => speed('floor', settings),
   ways: () => speed('ways', settings),
   wide: () => speed('wide', settings),
+  behaviour,
   memory: footprint,
   compression: () => compression(settings.seconds),
   refusal: () => refusal(settings.rounds),

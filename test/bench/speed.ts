@@ -15,7 +15,8 @@ export interface Settings {
 export async function inOwnProcess(script: string, input: unknown, ...flags: string[]) {
   const file = fileURLToPath(new URL(script, import.meta.url))
   const { stdout } = await promisify(execFile)(process.execPath, [...flags, file, JSON.stringify(input)])
-  return JSON.parse(stdout)
+  // Some peers log their errors there too.
+  return JSON.parse(stdout.trim().split('\n').at(-1) as string)
 }
 
 async function measure(workload, { rounds, seconds }: Settings) {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
-import { eventually, uniqueName } from '../support/caches.js'
+import { eventually, testCache, uniqueName } from '../support/caches.js'
 import { RedisCluster } from '../support/cluster.js'
 import { gatedLoader } from '../support/gate.js'
 import { TcpProxy } from '../support/proxy.js'
@@ -135,6 +135,29 @@ describe('across slots', () => {
     expect(await commandsFor((key) => bare.get(key))).toEqual([1, 1, 1])
     expect(await commandsFor((key) => bare.set(key, 1))).toEqual([1, 1, 1])
     expect(await commandsFor((key) => bare.delete(key))).toEqual([1, 1, 1])
+  })
+
+  test('a writer with no filter admits the keys that it wrote before it heard of one', async () => {
+    const { proxies, table } = await proxyMasters()
+    const client = own(new IOREDIS[0].Redis.Cluster([proxies[0].port], { lazyConnect: true, natMap: table }))
+    const name = uniqueName()
+    const writer = testCache({ name, tiers: [{ type: 'redis', client, timeout: '5s' }] })
+    await writer.ready()
+    const home = await cluster.masterOf('{0}')
+    const keys: string[] = []
+    for (const key of keysUpTo(12)) if ((await cluster.masterOf(`${name}:/:${key}`)) !== home) keys.push(key)
+    for (const pipe of proxies.flatMap((proxy) => proxy.subscribers)) pipe.set('hold', 'down')
+    proxies[masters.indexOf(home)].set('hold')
+
+    const filtered = { name, bloom: { capacity: 1000, keys: () => ['old'] } }
+    const builder = testCache({ ...filtered, tiers: [{ type: 'redis', cluster: cluster.urls(), timeout: '5s' }] })
+    await builder.ready()
+    await builder.close()
+    expect(await writer.deleteMany(keys)).toEqual({ synced: true })
+    for (const proxy of proxies) proxy.heal()
+
+    const { bare } = await fleetOn({ cluster: cluster.urls() }, filtered)
+    await eventually(async () => expect(await bare.getOrSetMany(keys, loadAs('row'))).toEqual(keys.map(() => 'row')))
   })
 
   test('overlapping batches in several processes load each key once', async () => {

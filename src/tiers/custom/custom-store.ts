@@ -64,10 +64,6 @@ export class CustomStore implements Store {
     return !this.guarded.open
   }
 
-  get held(): number {
-    return this.backlog.size
-  }
-
   async start(): Promise<void> {}
 
   async ready(): Promise<void> {
@@ -202,7 +198,7 @@ export class CustomStore implements Store {
     this.recovery ??= later(delay, async () => {
       if (await this.probe()) await this.backlog.replay()
       this.recovery = undefined
-      if (!this.up || this.held > 0)
+      if (!this.up || this.backlog.size > 0)
         this.recover(Math.min(Math.max(2 * delay, this.up ? FIRST_RETRY : this.pause), LONGEST_RETRY))
     })
   }

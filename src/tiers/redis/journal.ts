@@ -1,3 +1,4 @@
+import { pathOfId } from '../../values/keys.js'
 import type { Backlog, HeldKind } from '../backlog.js'
 
 const MAX_REMEMBERED = 20_000
@@ -33,6 +34,12 @@ export class Journal {
       count++
     }
     this.pages.splice(0, count)
+  }
+
+  /** The namespace turns out to have a filter, which the keys written lately were not sent to. */
+  admitLate(path: string): void {
+    const ids = this.pages.flatMap((page) => (page.kind === 'key' ? page.subjects : []))
+    for (const id of ids) if (pathOfId(id) === path) this.backlog.hold('filter', id)
   }
 
   /** A new epoch has invalidated everything that was written before it. */

@@ -139,7 +139,9 @@ export class Ledger {
       const setting = SETTING.exec(name)
       if (setting === null || this.settings.get(name) === number) continue
       this.settings.set(name, number)
-      if (setting[1] === SWITCH) host.switched(setting[2] as string, number % 2 === 1, loaded)
+      const path = setting[2] as string
+      if (setting[1] === SWITCH) host.switched(path, number % 2 === 1, loaded)
+      else if (!host.hasFilter(path)) for (const shard of topology.shards) shard.journal.admitLate(path)
     }
   }
 

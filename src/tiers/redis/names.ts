@@ -31,8 +31,8 @@ export class Names {
     return this.process + (++this.tokens).toString(36).padStart(TOKEN_LENGTH - this.process.length, '0')
   }
 
-  /** The SCAN pattern for the cache's keys. */
+  /** The SCAN pattern for the cache's entries. */
   get pattern(): string {
-    return `${this.prefix.replace(/[\\*?[\]]/g, '\\$&')}/*`
+    return `${this.prefix.replace(/[\\*?[\]]/g, '\\$&')}/[^#]*`
   }
 }

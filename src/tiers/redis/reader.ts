@@ -4,7 +4,6 @@ import { Decoder } from '../decode.js'
 import { DOWN, type Question, Reply } from '../store.js'
 import type { Read, ReadJob } from './batcher.js'
 import { Envelope } from './envelope.js'
-import type { Leases } from './leases.js'
 import type { Link } from './link.js'
 import { NO_ARGUMENTS, Operation, type Settled } from './operation.js'
 import { Op, Outcome } from './scripts/entries.js'
@@ -35,10 +34,7 @@ export class Reader {
   missRate = 1
   private readonly decoder: Decoder
 
-  constructor(
-    readonly link: Link,
-    private readonly leases: Leases,
-  ) {
+  constructor(readonly link: Link) {
     this.decoder = new Decoder(link.name, link.host)
   }
 
@@ -75,14 +71,14 @@ export class Reader {
     if (typeof result !== 'object') {
       if (result !== Outcome.done) return question.replied(DOWN)
       if (question.seen === undefined) this.count(1)
-      reply.ticket = this.leases.ticket(question.id, key, token, true)
+      reply.ticket = this.link.leases.ticket(question.id, key, token, true)
       return question.replied(reply)
     }
     const envelope = new Envelope(result)
     const lease = envelope.lease()
     if (lease && question.exclusive) reply.busyFor = lease.until - shard.clock.earliest()
     // No invalidation has come since that lease was granted, so it fences a load that begins now just as well.
-    else if (lease) reply.ticket = this.leases.ticket(question.id, key, lease.token, false)
+    else if (lease) reply.ticket = this.link.leases.ticket(question.id, key, lease.token, false)
     this.judge(asking, envelope, reply)
   }
 

@@ -50,17 +50,13 @@ export class RedisStore implements Store, Fleet {
       wake: () => void this.backlog.replay(),
     })
     this.link = new Link(name, settings, host, this.backlog, () => host.stateChanged(this))
-    this.reader = new Reader(this.link, this.link.leases)
+    this.reader = new Reader(this.link)
     this.writer = new LedgerWriter(this.link)
     this.admissions = new Admissions(this.link)
   }
 
   get up(): boolean {
     return this.link.up
-  }
-
-  get held(): number {
-    return this.backlog.size
   }
 
   get expectsMiss(): boolean {
@@ -95,8 +91,9 @@ export class RedisStore implements Store, Fleet {
   write({ id }: Ref, change: Change, done: (reached: boolean) => void): void {
     // An entry that should already be gone must not be kept as a stale one.
     writeEntry(this.link, id, change === 'expire' && this.backlog.coversKey(id) ? 'delete' : change, (reached) => {
-      if (reached) this.backlog.drop('key', id)
-      else this.backlog.hold('key', id)
+      // An `expire` cannot stand in for a `delete` that its own reply has shown to be lost.
+      if (!reached) this.backlog.hold('key', id)
+      else if (change !== 'expire') this.backlog.drop('key', id)
       done(reached)
     })
   }

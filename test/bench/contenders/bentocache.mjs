@@ -17,6 +17,7 @@ export default function open({ workload, memory, url, origin }) {
   return {
     read: (key) => cache.getOrSet({ key, factory: () => origin(key) }),
     readMany: (keys) => Promise.all(keys.map((key) => cache.get({ key }))),
+    remove: (key) => cache.delete({ key }),
     write: (key, value) => cache.set({ key, value }),
   }
 }

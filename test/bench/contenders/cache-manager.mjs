@@ -13,6 +13,7 @@ export default function open({ workload, memory, url, origin }) {
   return {
     read: (key) => cache.wrap(key, () => origin(key)),
     readMany: (keys) => cache.mget(keys),
+    remove: (key) => cache.del(key),
     write: (key, value) => cache.set(key, value),
   }
 }

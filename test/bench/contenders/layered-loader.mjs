@@ -18,6 +18,7 @@ export default function open({ workload, memory, url, origin }) {
   return {
     read: (key) => loader.get(key),
     readMany: (keys) => loader.getMany(keys),
+    remove: (key) => loader.invalidateCacheFor(key),
     write: (key, value) => loader.forceSetValue(key, value),
   }
 }

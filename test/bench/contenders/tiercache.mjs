@@ -50,6 +50,7 @@ function calls(cache, load) {
     read: (key) => cache.getOrSet(key, load),
     readMany: (keys) => cache.getMany(keys),
     write: (key, value) => cache.set(key, value),
+    remove: (key) => cache.delete(key),
     fill: (key, value) => cache.set(key, value),
   }
 }
@@ -69,6 +70,7 @@ export default async function open({ workload, memory, url, cluster, origin, key
   })
   // A result that is quick because a tier failed must not count.
   cache.on('error', (error) => {
+    if (workload.faulty) return
     console.error(error)
     process.exit(1)
   })
