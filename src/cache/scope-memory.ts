@@ -18,6 +18,8 @@ export class ScopeMemory {
   private readonly front: Map<string, Entry>
   private readonly eviction: Eviction | undefined
   private readonly validity: Validity
+  /** Until some entry has `refreshAhead`, a hit need not fetch its label, which is often not in the CPU's cache. */
+  private refreshesAhead = false
 
   constructor(private readonly scope: Scope) {
     const { memory, validity } = scope.core
@@ -34,7 +36,8 @@ export class ScopeMemory {
     if (entry === undefined) return undefined
     const { validity } = this
     const time = now()
-    if (time >= entry.dueAt(refreshAhead || entry.label.refreshAhead) || time >= entry.goneAt) return undefined
+    const share = refreshAhead || (this.refreshesAhead ? entry.label.refreshAhead : 0)
+    if (time >= entry.dueAt(share) || time >= entry.goneAt) return undefined
     if (time >= validity.trustedUntil || entry.value instanceof Unparsed) return undefined
     if (entry.checked !== validity.revision && !validity.survives(entry)) return undefined
     this.eviction?.touch(entry)
@@ -93,6 +96,7 @@ export class ScopeMemory {
     const value = json === '' || scope.shared ? entry.value : new Unparsed(json)
     const size = weigh(key) + (scope.shared ? weighAnything(value) : weigh(value)) + label.unbilled
     label.unbilled = 0
+    this.refreshesAhead ||= label.refreshAhead > 0
     for (const shelf of shelves) {
       this.shelve(shelf, copyOf(entry, value, size), time, offline ? asOf + maxLag : Infinity, offline)
     }
@@ -124,7 +128,10 @@ export class ScopeMemory {
 }
 
 function copyOf(entry: Entry, value: unknown, size: number): Entry {
-  const copy = new Entry(entry.key, value, entry.label, entry.storedAt, entry.staleAt, entry.goneAt)
+  // They are whole already. `trunc` makes V8 store them in the entry, rather than each in a box of its own.
+  const storedAt = Math.trunc(entry.storedAt)
+  const staleAt = Math.trunc(entry.staleAt)
+  const copy = new Entry(entry.key, value, entry.label, storedAt, staleAt, entry.goneAt)
   copy.checked = entry.checked
   copy.size = size
   return copy

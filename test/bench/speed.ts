@@ -47,11 +47,21 @@ async function measure(workload, { rounds, seconds }: Settings) {
 
 export type Row = Awaited<ReturnType<typeof measure>>
 
-export async function speed(section: keyof typeof SECTIONS, settings: Settings) {
-  const rows: Row[] = []
-  for (const workload of SECTIONS[section]) {
-    if (new RegExp(settings.only ?? '', 'i').test(workload.title)) rows.push(await measure(workload, settings))
+/** For rows that are compared with each other, so it is their rounds that are interleaved. */
+async function sideBySide(workloads: unknown[], settings: Settings) {
+  const runs = workloads.map((): Row[] => [])
+  for (let round = 0; round < settings.rounds; round++) {
+    for (const [index, workload] of workloads.entries())
+      runs[index].push(await measure(workload, { ...settings, rounds: 1 }))
   }
+  return runs.map((rows) => rows.find(({ ours }) => ours.rate === median(rows.map((row) => row.ours.rate))) as Row)
+}
+
+export async function speed(section: keyof typeof SECTIONS, settings: Settings) {
+  const workloads = SECTIONS[section].filter(({ title }) => new RegExp(settings.only ?? '', 'i').test(title))
+  const rows: Row[] = []
+  if (section === 'ways') rows.push(...(await sideBySide(workloads, settings)))
+  else for (const workload of workloads) rows.push(await measure(workload, settings))
   const pair = ({ ours, best }: Row, field: 'p99' | 'redisCpu') =>
     ours[field] === 0 ? '' : [ours, best].flatMap((side) => (side ? short(side[field]) : [])).join(' / ')
 
