@@ -12,7 +12,7 @@ import { inSlices } from './slices.js'
 import type { SyncResult } from './types.js'
 
 /** A caller's list as an array of the cache's own. */
-export function listOf<T>(items: Iterable<T>): T[] {
+function listOf<T>(items: Iterable<T>): T[] {
   if (typeof items === 'object' && items !== null && Symbol.iterator in items) return [...items]
   throw new CacheError('INVALID_ARGUMENT', `Expected an array, not ${items === null ? 'null' : `a ${typeof items}`}`)
 }

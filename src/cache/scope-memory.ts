@@ -1,5 +1,4 @@
 import { now } from '../runtime/clock.js'
-import { goneAtIn } from '../tiers/decode.js'
 import type { MemoryTier } from '../tiers/memory/memory-tier.js'
 import type { Eviction } from '../tiers/memory/queue.js'
 import { Entry, Unparsed } from '../values/entry.js'
@@ -121,7 +120,7 @@ export class ScopeMemory {
   }
 
   private shelve({ tier, entries }: Shelf, entry: Entry, time: number, limit: number, offline: boolean): void {
-    entry.goneAt = Math.min(goneAtIn(entry, time, tier.settings.maxTtl), limit)
+    entry.goneAt = Math.min(entry.goneAtIn(time, tier.settings.maxTtl), limit)
     if (offline) this.validity.offline.add(entry)
     tier.put(entries, entry)
   }

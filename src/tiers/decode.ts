@@ -55,8 +55,3 @@ export class Decoder {
     return reply
   }
 }
-
-/** When a tier that caps life at `maxTtl` must let go of an entry that it is given at `time`. */
-export function goneAtIn(entry: Entry, time: number, maxTtl: number): number {
-  return Math.min(entry.staleAt + entry.label.grace, time + maxTtl)
-}

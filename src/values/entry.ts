@@ -30,6 +30,11 @@ export class Entry {
     return share === 0 ? this.staleAt : this.storedAt + Math.floor((this.staleAt - this.storedAt) * share)
   }
 
+  /** When a tier that caps life at `maxTtl` must let go of it, if given it at `time`. */
+  goneAtIn(time: number, maxTtl: number): number {
+    return Math.min(this.staleAt + this.label.grace, time + maxTtl)
+  }
+
   /** Ends its freshness at `time`; the stale windows count from there. */
   expire(time: number): void {
     this.staleAt = Math.min(this.staleAt, time)

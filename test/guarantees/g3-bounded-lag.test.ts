@@ -2,17 +2,9 @@ import { describe, expect, it, vi } from 'vitest'
 import { eventually } from '../support/caches.js'
 import { gatedLoader } from '../support/gate.js'
 import type { TcpProxy } from '../support/proxy.js'
-import { heardFrom, keysUpTo, leap, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
+import { heardFrom, invalidations, keysUpTo, leap, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
 
 const MAX_LAG = 5000
-
-const invalidations = {
-  set: (cache) => cache.set('k', 'new'),
-  delete: (cache) => cache.delete('k'),
-  expire: (cache) => cache.expire('k'),
-  deleteByTag: (cache) => cache.deleteByTag('t'),
-  clear: (cache) => cache.clear(),
-}
 
 /** A writer, and a reader that has "old" in memory. */
 async function pair(config = {}, redis = {}) {

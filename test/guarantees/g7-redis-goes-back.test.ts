@@ -3,15 +3,7 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { eventually } from '../support/caches.js'
 import type { RedisServer } from '../support/redis-server.js'
-import { heardFrom, keysUpTo, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
-
-const invalidations = {
-  set: (cache) => cache.set('k', 'new'),
-  delete: (cache) => cache.delete('k'),
-  expire: (cache) => cache.expire('k'),
-  deleteByTag: (cache) => cache.deleteByTag('t'),
-  clear: (cache) => cache.clear(),
-}
+import { heardFrom, invalidations, keysUpTo, noticedOutage, PATIENT, recovered, rig } from '../support/rig.js'
 
 /** Two caches that have "k" (tagged "t") in the namespace "n", and a bystander. */
 async function pair(...args: string[]) {

@@ -86,3 +86,12 @@ export function keysUpTo(count: number, prefix = 'k') {
 export function messagesOf(cache: { errors: Error[] }) {
   return cache.errors.map((error) => error.message).join('\n')
 }
+
+/** Each way to invalidate the key "k", which has the tag "t". */
+export const invalidations = {
+  set: (cache) => cache.set('k', 'new'),
+  delete: (cache) => cache.delete('k'),
+  expire: (cache) => cache.expire('k'),
+  deleteByTag: (cache) => cache.deleteByTag('t'),
+  clear: (cache) => cache.clear(),
+}

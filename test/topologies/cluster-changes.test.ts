@@ -3,7 +3,8 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { eventually, testCache } from '../support/caches.js'
 import { type ClusterOptions, RedisCluster, SLOTS } from '../support/cluster.js'
 import type { Member } from '../support/replication.js'
-import { countHeld, fleetOn, keysUpTo, loadAs } from './fleet.js'
+import { keysUpTo } from '../support/rig.js'
+import { countHeld, fleetOn, loadAs } from './fleet.js'
 
 vi.setConfig({ testTimeout: 90_000 })
 

@@ -5,8 +5,9 @@ import { gatedLoader } from '../support/gate.js'
 import { TcpProxy } from '../support/proxy.js'
 import { freePort, RedisServer } from '../support/redis-server.js'
 import type { Member } from '../support/replication.js'
+import { keysUpTo } from '../support/rig.js'
 import { IOREDIS, own } from './clients.js'
-import { countHeld, expectEverythingToWork, fleetOn, keysUpTo, loadAs, refusalOf } from './fleet.js'
+import { countHeld, expectEverythingToWork, fleetOn, loadAs, refusalOf } from './fleet.js'
 
 let cluster: RedisCluster
 let masters: Member[]

@@ -1,12 +1,9 @@
 import { expect } from 'vitest'
 import type { CacheConfig, RedisTierOptions } from '../../src/index.js'
 import { eventually, type TestCache, testCache, uniqueName } from '../support/caches.js'
+import { keysUpTo } from '../support/rig.js'
 
 export type Connection = Partial<RedisTierOptions>
-
-export function keysUpTo(count: number) {
-  return Array.from({ length: count }, (_, index) => `k${index}`)
-}
 
 export function loadAs(value: unknown) {
   return (keys: string[]) => new Map(keys.map((key) => [key, value]))

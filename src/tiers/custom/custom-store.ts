@@ -7,7 +7,7 @@ import { ROOT_PATH } from '../../values/keys.js'
 import { Pen } from '../../values/pen.js'
 import { StoredRecord, writeRecord } from '../../values/record.js'
 import { Backlog } from '../backlog.js'
-import { Decoder, goneAtIn, tierFailure } from '../decode.js'
+import { Decoder, tierFailure } from '../decode.js'
 import { type Change, DOWN, type Host, type Item, type Question, type Ref, Reply, type Store } from '../store.js'
 import { AbandonedWrites } from './abandoned.js'
 import { GuardedTier } from './guarded-tier.js'
@@ -137,7 +137,7 @@ export class CustomStore implements Store {
     if (change === 'expire') return this.expire(ref)
     const sum = await this.markers.issue(change.entry.label.marks)
     const time = now()
-    const goneAt = goneAtIn(change.entry, time, this.settings.maxTtl)
+    const goneAt = change.entry.goneAtIn(time, this.settings.maxTtl)
     if (Number.isNaN(sum) || change.obsolete() || goneAt <= time) return this.erase(ref.id)
     const pen = new Pen(
       Buffer.allocUnsafe(HEADER_ROOM + change.entry.label.text.length + Buffer.byteLength(change.json)),

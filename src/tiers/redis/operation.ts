@@ -1,4 +1,3 @@
-import { ignore } from '../../runtime/errors.js'
 import type { ChangeJob, Result } from './batcher.js'
 import type { Argument } from './connection.js'
 import { TOKEN_LENGTH } from './envelope.js'
@@ -63,10 +62,7 @@ export class Operation implements ChangeJob {
     if (!hasMoved(reason)) link.report(new Error(reason))
     else if (!this.redirected) {
       this.redirected = true
-      return void link.topology
-        .refresh(0)
-        .catch(ignore)
-        .then(() => this.send())
+      return void link.topology.relocate().then(() => this.send())
     } else if (id !== undefined) {
       return void deleteMigrating(link.topology.shardOf(this.key), id).then((result) => this.done(result))
     }

@@ -1,6 +1,5 @@
 import type { Pen } from '../../values/pen.js'
 import { deflate, writeRecord } from '../../values/record.js'
-import { goneAtIn } from '../decode.js'
 import type { Item } from '../store.js'
 
 const LENGTH_BYTES = 4
@@ -41,7 +40,7 @@ export class Parcel {
   /** The time to live as digits (0 is for ever), a length, and the entry: none if it is no longer worth storing. */
   frame(pen: Pen, { time, shift, maxTtl, stamp }: Dispatch): void {
     const { item, id } = this
-    const goneAt = item === undefined || item.obsolete() ? time : goneAtIn(item.entry, time, maxTtl)
+    const goneAt = item === undefined || item.obsolete() ? time : item.entry.goneAtIn(time, maxTtl)
     pen.number(goneAt === Infinity ? 0 : Math.max(0, goneAt - time))
     // Lua's struct library reads a string up to a zero byte.
     pen.bytes[pen.at - 1] = 0

@@ -1,4 +1,3 @@
-import { ignore } from '../../runtime/errors.js'
 import { StoredRecord } from '../../values/record.js'
 import { Decoder } from '../decode.js'
 import { DOWN, type Question, Reply } from '../store.js'
@@ -49,11 +48,7 @@ export class Reader {
   wasRead(asking: Asking, bytes: Read | undefined): void {
     const { question, redirected } = asking
     if (bytes === undefined || (bytes === 0 && redirected)) question.replied(DOWN)
-    else if (bytes === 0)
-      void this.link.topology
-        .refresh(0)
-        .catch(ignore)
-        .then(() => this.ask(question, true))
+    else if (bytes === 0) void this.link.topology.relocate().then(() => this.ask(question, true))
     else this.judge(asking, bytes && new Envelope(bytes), new Reply())
   }
 

@@ -1,5 +1,6 @@
 import slotOf from 'cluster-key-slot'
 import { now } from '../../runtime/clock.js'
+import { ignore } from '../../runtime/errors.js'
 import type { Connection } from './connection.js'
 import { type Address, rotate } from './dialer.js'
 import type { Link } from './link.js'
@@ -56,6 +57,11 @@ export class Topology {
       this.refreshing = undefined
     })
     return this.refreshing
+  }
+
+  /** A key has turned out to be elsewhere. If the layout cannot be had, its second try fails by itself. */
+  relocate(): Promise<void> {
+    return this.refresh(0).catch(ignore)
   }
 
   private async discover(): Promise<void> {
