@@ -1,5 +1,5 @@
 import { RedisServer } from '../support/redis-server.js'
-import { inOwnProcess } from './speed.js'
+import { inOwnProcess } from './own-process.js'
 import { printTable } from './table.js'
 
 const CONTENDERS = ['tiercache', 'bentocache', 'cache-manager', 'layered-loader', 'async-cache-dedupe']

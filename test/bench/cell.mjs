@@ -1,9 +1,9 @@
-// One contender on one workload, in a process of its own: node cell.mjs '<JSON>'
+// One contender on one workload, in a process of its own. `turns.ts` starts it, and tells it when to run.
 import { deepStrictEqual, equal } from 'node:assert'
 import { Redis } from 'ioredis'
 import { seededRandom, VALUES, zipf } from './values.mjs'
 
-const { workload, contender, url, servers, seconds } = JSON.parse(process.argv[2])
+const { workload, contender, url, servers } = JSON.parse(process.argv[2])
 const { op, callers } = workload
 const BATCH = 100
 const ORDER_LENGTH = 2 ** (workload.keys > 10_000 ? 20 : 16)
@@ -63,7 +63,7 @@ const verify = {
 }[op]
 
 let next = 0
-let latencies = []
+const latencies = []
 let deadline = 0
 let turnAt = 0
 
@@ -86,14 +86,6 @@ async function caller() {
   }
 }
 
-async function runFor(duration) {
-  const [before, startedAt] = [next, performance.now()]
-  latencies = []
-  deadline = startedAt + duration * 1000
-  await Promise.all(Array.from({ length: callers }, caller))
-  return { calls: next - before, elapsed: (performance.now() - startedAt) / 1000 }
-}
-
 const admins = servers.map((server) => new Redis(server))
 async function redisCpu() {
   const infos = await Promise.all(admins.map((admin) => admin.info('cpu')))
@@ -112,18 +104,42 @@ if (op === 'hit' || op === 'batch' || op === 'mixed') {
   // Peers flatten Dates and classes, so only what JSON keeps is compared.
   deepStrictEqual(JSON.parse(JSON.stringify(await cache.read(keys[1]))), JSON.parse(JSON.stringify(rows[1])))
 }
-await runFor(seconds / 2)
-const [loadsBefore, cpuBefore] = [loads, await redisCpu()]
-const ownBefore = process.cpuUsage()
-const { calls, elapsed } = await runFor(seconds)
-const { user, system } = process.cpuUsage(ownBefore)
-const cpu = (await redisCpu()) - cpuBefore
-if (op === 'miss') equal(loads - loadsBefore, calls, 'every miss loads once')
-else if (op !== 'refused') equal(loads - loadsBefore, 0, 'nothing is loaded')
 
-latencies.sort((a, b) => a - b)
-const p99 = latencies[Math.floor(latencies.length * 0.99)] * 1000
-console.log(
-  JSON.stringify({ rate: calls / elapsed, p99, nodeCpu: (user + system) / calls, redisCpu: (cpu / calls) * 1e6 }),
-)
-process.exit()
+let elapsed = 0
+let start
+
+async function counters() {
+  const { user, system } = process.cpuUsage()
+  return { calls: next, loads, nodeCpu: user + system, redisCpu: (await redisCpu()) * 1e6 }
+}
+
+const STEPS = {
+  async run(milliseconds) {
+    const startedAt = performance.now()
+    deadline = startedAt + milliseconds
+    await Promise.all(Array.from({ length: callers }, caller))
+    elapsed += performance.now() - startedAt
+  },
+  async begin() {
+    elapsed = latencies.length = 0
+    start = await counters()
+  },
+  async report() {
+    const end = await counters()
+    const since = (name) => end[name] - start[name]
+    const calls = since('calls')
+    if (op === 'miss') equal(since('loads'), calls, 'every miss loads once')
+    else if (op !== 'refused') equal(since('loads'), 0, 'nothing is loaded')
+    latencies.sort((a, b) => a - b)
+    return {
+      rate: (calls / elapsed) * 1000,
+      p99: latencies[Math.floor(latencies.length * 0.99)] * 1000,
+      nodeCpu: since('nodeCpu') / calls,
+      redisCpu: since('redisCpu') / calls,
+    }
+  },
+}
+
+process.on('message', async ([step, argument]) => process.send((await STEPS[step](argument)) ?? {}))
+process.on('disconnect', () => process.exit())
+process.send({})

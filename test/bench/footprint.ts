@@ -1,4 +1,4 @@
-import { inOwnProcess } from './speed.js'
+import { inOwnProcess } from './own-process.js'
 import { median, printTable } from './table.js'
 
 const cell = (input: object) =>

@@ -11,7 +11,6 @@ export async function startServers({ tiers, cluster, delay }) {
   if (proxy) proxy.delay = 1
   return {
     addresses: { url: proxy?.url ?? servers.at(0)?.url, servers: servers.map((server) => server.url) },
-    flush: () => Promise.all(servers.map((server) => server.admin.flushall())),
     async stop() {
       await proxy?.stop()
       await Promise.all(servers.map((server) => server.stop()))

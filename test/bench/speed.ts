@@ -1,8 +1,5 @@
-import { execFile } from 'node:child_process'
-import { fileURLToPath } from 'node:url'
-import { promisify } from 'node:util'
-import { startServers } from './servers.js'
 import { median, printTable, short } from './table.js'
+import { type Entrant, type Figures, takeTurns } from './turns.js'
 import { SECTIONS } from './workloads.mjs'
 
 export interface Settings {
@@ -11,57 +8,35 @@ export interface Settings {
   only?: string
 }
 
-/** Runs one of the benchmark's plain scripts in a fresh process, and gives the JSON that it prints. */
-export async function inOwnProcess(script: string, input: unknown, ...flags: string[]) {
-  const file = fileURLToPath(new URL(script, import.meta.url))
-  const { stdout } = await promisify(execFile)(process.execPath, [...flags, file, JSON.stringify(input)])
-  // Some peers log their errors there too.
-  return JSON.parse(stdout.trim().split('\n').at(-1) as string)
+/** Each entrant's medians over the rounds. */
+async function measure(entrants: Entrant[], { rounds, seconds }: Settings) {
+  const runs: Figures[][] = []
+  for (let round = 0; round < rounds; round++) runs.push(await takeTurns(entrants, seconds))
+  return entrants.map(({ contender }, index) => {
+    const of = (field: keyof Figures) => median(runs.map((run) => run[index][field]))
+    return { name: contender, rate: of('rate'), p99: of('p99'), redisCpu: of('redisCpu') }
+  })
 }
 
-async function measure(workload, { rounds, seconds }: Settings) {
-  const servers = await startServers(workload)
-  const contenders: string[] = ['tiercache', ...workload.peers]
-  const runs = new Map(contenders.map((name) => [name, [] as any[]]))
-  try {
-    // Interleaved, so that a noisy minute hurts everybody alike.
-    for (let round = 0; round < rounds; round++) {
-      for (const contender of contenders) {
-        await servers.flush()
-        runs
-          .get(contender)
-          ?.push(await inOwnProcess('cell.mjs', { workload, contender, seconds, ...servers.addresses }))
-      }
-    }
-  } finally {
-    await servers.stop()
-  }
-  const [ours, ...peers] = [...runs].map(([name, results]) => {
-    const of = (field: string) => median(results.map((result) => result[field]))
-    return { name, rate: of('rate'), p99: of('p99'), redisCpu: of('redisCpu') }
-  })
+function rowOf(workload, [ours, ...peers]: Awaited<ReturnType<typeof measure>>) {
   peers.sort((a, b) => b.rate - a.rate)
   console.error(`${workload.title}: ${[ours, ...peers].map(({ name, rate }) => `${name} ${short(rate)}`).join(', ')}`)
   return { workload, ours, peers, best: peers.at(0), ratio: ours.rate / peers[0]?.rate }
 }
 
-export type Row = Awaited<ReturnType<typeof measure>>
+export type Row = ReturnType<typeof rowOf>
 
-/** For rows that are compared with each other, so it is their rounds that are interleaved. */
-async function sideBySide(workloads: unknown[], settings: Settings) {
-  const runs = workloads.map((): Row[] => [])
-  for (let round = 0; round < settings.rounds; round++) {
-    for (const [index, workload] of workloads.entries())
-      runs[index].push(await measure(workload, { ...settings, rounds: 1 }))
-  }
-  return runs.map((rows) => rows.find(({ ours }) => ours.rate === median(rows.map((row) => row.ours.rate))) as Row)
-}
+const entrantsOf = (workload): Entrant[] =>
+  ['tiercache', ...workload.peers].map((contender) => ({ workload, contender }))
 
 export async function speed(section: keyof typeof SECTIONS, settings: Settings) {
   const workloads = SECTIONS[section].filter(({ title }) => new RegExp(settings.only ?? '', 'i').test(title))
   const rows: Row[] = []
-  if (section === 'ways') rows.push(...(await sideBySide(workloads, settings)))
-  else for (const workload of workloads) rows.push(await measure(workload, settings))
+  if (section === 'ways') {
+    // These rows are compared with each other, so it is they that take turns.
+    const results = await measure(workloads.flatMap(entrantsOf), settings)
+    rows.push(...results.map((ours, index) => rowOf(workloads[index], [ours])))
+  } else for (const workload of workloads) rows.push(rowOf(workload, await measure(entrantsOf(workload), settings)))
   const pair = ({ ours, best }: Row, field: 'p99' | 'redisCpu') =>
     ours[field] === 0 ? '' : [ours, best].flatMap((side) => (side ? short(side[field]) : [])).join(' / ')
 
