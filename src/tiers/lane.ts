@@ -12,12 +12,12 @@ export interface LaneLimits {
   chunk: number
   /** The most jobs under way. The rest queue here, where no deadline runs, so a big batch is not an outage. */
   window: number
+  /** An idle tier gets this many jobs without waiting for the tick to end, and works while Node makes the rest. */
+  headStart?: number
 }
 
 const CHUNK_BYTES = 512 * 1024
 const WINDOW_BYTES = 4 * CHUNK_BYTES
-/** A tick with twice this many jobs sends two commands, so that the tier works on one while Node decodes the other. */
-const WORTH_SPLITTING = 24
 
 /** Gathers the jobs of one tick into as few commands as pay. */
 export class Lane<J extends Job<Result>, Result> {
@@ -34,8 +34,8 @@ export class Lane<J extends Job<Result>, Result> {
   ) {}
 
   add(job: J): void {
-    this.waiting.push(job)
-    if (!this.scheduled) this.schedule()
+    if (this.waiting.push(job) === this.limits.headStart && this.jobsOut === 0) this.drain()
+    else if (!this.scheduled) this.schedule()
   }
 
   private schedule(): void {
@@ -47,13 +47,16 @@ export class Lane<J extends Job<Result>, Result> {
 
   private readonly flush = (): void => {
     this.scheduled = false
+    this.drain()
+  }
+
+  private drain(): void {
     const { waiting, limits } = this
-    const split = this.jobsOut === 0 && waiting.length >= 2 * WORTH_SPLITTING
-    const most = Math.min(limits.chunk, split ? Math.ceil(waiting.length / 2) : waiting.length)
     while (waiting.length > 0 && this.jobsOut < limits.window && this.bytesOut < WINDOW_BYTES) {
       let count = 0
       let bytes = 0
-      while (count < most && count < waiting.length && bytes < CHUNK_BYTES) bytes += waiting[count++]?.bytes ?? 0
+      while (count < limits.chunk && count < waiting.length && bytes < CHUNK_BYTES)
+        bytes += waiting[count++]?.bytes ?? 0
       this.dispatch(waiting.splice(0, count), bytes)
     }
   }

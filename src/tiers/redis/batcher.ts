@@ -7,7 +7,7 @@ import type { Parcel } from './parcel.js'
 import { CHANGE, Op, READ } from './scripts/entries.js'
 import type { Request, Shard } from './shard.js'
 
-const LIMITS = { chunk: 256, window: 2048 }
+const LIMITS = { chunk: 256, window: 2048, headStart: 32 }
 /** Shared by all commands, since ioredis copies an argument as it sends it. */
 const scratch = Buffer.allocUnsafe(128 * 1024)
 const LATE_TRIES = 3
