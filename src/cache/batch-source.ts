@@ -103,7 +103,7 @@ export class BatchSource implements Source {
       const stale = new Map<Key, unknown>()
       for (const order of orders) {
         order.flight.attempt = attempt
-        if (order.flight.old) stale.set(keyOf(order), scope.open(order.flight.old))
+        if (order.flight.old) stale.set(keyOf(order), scope.open(order.flight.old.value))
       }
       const valueOf = await callOrigin(scope, keys, attempt, () => callBatch(loader, [...keys], stale, attempt))
       // Storing a long batch takes a while, which is not the loader's time.

@@ -7,6 +7,7 @@ import { Attempt } from './origin.js'
 import type { Policy } from './policy.js'
 import { read } from './read.js'
 import type { Scope } from './scope.js'
+import { NO_HIT } from './scope-memory.js'
 import type { Waiter } from './serve.js'
 import { inSlices } from './slices.js'
 import type { SyncResult } from './types.js'
@@ -33,9 +34,9 @@ class Collector {
 
   read(key: string, index: number, demand?: Demand): void {
     const { scope } = this
-    const entry = scope.memory.hit(key, demand?.policy.given.refreshAhead ?? 0)
-    if (entry !== undefined) {
-      this.values[index] = scope.open(entry)
+    const hit = scope.memory.hit(key, demand?.policy.given.refreshAhead ?? 0)
+    if (hit !== NO_HIT) {
+      this.values[index] = hit
       return
     }
     this.waiting++

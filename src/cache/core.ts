@@ -9,6 +9,7 @@ import type { Fleet, Host, Store } from '../tiers/store.js'
 import type { Entry } from '../values/entry.js'
 import { keyOfId, pathOfId, prefixOf, ROOT_PATH } from '../values/keys.js'
 import { Kinds } from '../values/kinds.js'
+import type { Space } from '../values/label.js'
 import { Events } from './events.js'
 import { Scope } from './scope.js'
 import { Validity } from './validity.js'
@@ -155,13 +156,13 @@ export class Core implements Host, MemoryOwner {
     return time < entry.goneAt && this.validity.survives(entry)
   }
 
-  evicted({ key, label }: Entry, tier: MemoryTier): void {
-    const scope = this.scopes.get(label.space.path) as Scope
+  evicted(space: Space, key: string, tier: MemoryTier): void {
+    const scope = this.scopes.get(space.path) as Scope
     scope.countersOf(this.memory.indexOf(tier)).evictions++
     if (!this.events.wants.evict) return
     // The tier is in the middle of a change, and a listener may write to it.
     const event = { namespace: scope.name, key, tier: tier.name }
-    void Promise.resolve().then(() => this.events.emit('evict', label.space, event))
+    void Promise.resolve().then(() => this.events.emit('evict', space, event))
   }
 
   private freeName(wanted: string): string {

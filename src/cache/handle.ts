@@ -15,6 +15,7 @@ import { Attempt, Context, LoaderSource } from './origin.js'
 import { areRoutine, checkOptions, type Policy, withGiven } from './policy.js'
 import { read } from './read.js'
 import type { Scope } from './scope.js'
+import { NO_HIT } from './scope-memory.js'
 import { countMiss, type Waiter } from './serve.js'
 import { setMany } from './set-many.js'
 import { type CacheStats, statsOf } from './stats.js'
@@ -50,7 +51,7 @@ export class Handle {
   }
 
   has(key: Key): Promise<boolean> {
-    if (this.scope.memory.hit(key, 0) !== undefined) return Promise.resolve(true)
+    if (this.scope.memory.hit(key, 0, false) !== NO_HIT) return Promise.resolve(true)
     return new Promise((resolve, reject) =>
       this.read(key, { resolve: (_, entry) => resolve(entry !== undefined), reject }),
     )
@@ -59,11 +60,11 @@ export class Handle {
   peek(given: Key): unknown {
     const { scope } = this
     const hit = scope.memory.hit(given, 0)
-    if (hit !== undefined) return scope.open(hit)
+    if (hit !== NO_HIT) return hit
     const key = checkKey(given)
     const time = now()
     const entry = scope.memory.recall(key, time)
-    if (entry !== undefined && time < entry.staleAt) return scope.open(entry)
+    if (entry !== undefined && time < entry.staleAt) return scope.open(entry.value)
     countMiss(scope, key)
     return undefined
   }
@@ -181,11 +182,9 @@ export class Handle {
   }
 
   private hit(key: Key, refreshAhead: number): Promise<unknown> | undefined {
-    const { scope } = this
-    const entry = scope.memory.hit(key, refreshAhead)
-    if (entry === undefined) return undefined
     try {
-      return Promise.resolve(scope.open(entry))
+      const value = this.scope.memory.hit(key, refreshAhead)
+      return value === NO_HIT ? undefined : Promise.resolve(value)
     } catch (error) {
       return Promise.reject(error)
     }

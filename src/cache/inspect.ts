@@ -10,7 +10,7 @@ function describe(scope: Scope, entry: Entry, tier: string): EntryInfo {
   const time = now()
   const overdue = Math.max(0, time - entry.staleAt)
   return {
-    value: scope.open(entry),
+    value: scope.open(entry.value),
     tier,
     age: time - entry.storedAt,
     remaining: Math.max(0, entry.staleAt - time),

@@ -92,6 +92,6 @@ export class LoaderSource implements Source {
     const { given, loader } = this
     const attempt = new Attempt([flight])
     flight.attempt = attempt
-    return callOrigin(scope, [given], attempt, () => loader(new Context(given, old && scope.open(old), attempt)))
+    return callOrigin(scope, [given], attempt, () => loader(new Context(given, old && scope.open(old.value), attempt)))
   }
 }

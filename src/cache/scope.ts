@@ -6,7 +6,6 @@ import { BloomGuard } from '../protections/bloom/guard.js'
 import { LoadLimit } from '../protections/load-limit.js'
 import { ChurnMap } from '../runtime/churn-map.js'
 import { CacheError, quote } from '../runtime/errors.js'
-import type { Entry } from '../values/entry.js'
 import { childPath } from '../values/keys.js'
 import { Space } from '../values/label.js'
 import type { Tree } from '../values/pack.js'
@@ -100,9 +99,9 @@ export class Scope {
     this.switch.review()
   }
 
-  /** The value to hand a caller. */
-  open(entry: Entry): unknown {
-    return this.shared ? entry.value : unpack(entry.value as Tree, this.core.kinds)
+  /** The value to hand a caller, from an entry's. */
+  open(held: unknown): unknown {
+    return this.shared ? held : unpack(held as Tree, this.core.kinds)
   }
 
   countersOf(tier: number): TierCounters {

@@ -22,7 +22,7 @@ export type Patience = CacheEvents['stale']['reason']
 export function give(scope: Scope, entry: Entry, waiter: Waiter): void {
   let value: unknown
   try {
-    value = scope.open(entry)
+    value = scope.open(entry.value)
   } catch (error) {
     return waiter.reject(error)
   }

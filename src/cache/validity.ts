@@ -12,8 +12,6 @@ export class Validity {
   revision = 0
   /** Until then every link has vouched for all of memory. */
   trustedUntil = Infinity
-  /** Entries made while cut off. They end by `maxLag` on their own, so they need no link and outlive a gap. */
-  readonly offline = new WeakSet<Entry>()
   private readonly marks = new Marks()
   private gapAt = 0
 
@@ -40,7 +38,7 @@ export class Validity {
   survives(entry: Entry): boolean {
     if (entry.checked === this.revision) return true
     if (this.markedSince(entry.label, entry.checked)) return false
-    if (this.gapAt > entry.checked && !this.offline.has(entry)) return false
+    if (this.gapAt > entry.checked && !entry.offline) return false
     entry.checked = this.revision
     return true
   }
@@ -50,16 +48,22 @@ export class Validity {
     return time < this.trustedUntil || this.fleets.every((fleet) => fleet.trusts(idOf(path, key), time))
   }
 
+  /** Whether the key's links are sound right now, rather than just within `maxLag`. */
+  hears(id: string, time: number): boolean {
+    for (const fleet of this.fleets) if (!fleet.hears(id, time)) return false
+    return true
+  }
+
   /** Lets an entry that did not come by a link serve without one, until `limit`. */
   vouch(entry: Entry, limit: number, time: number): void {
     if (time < this.trustedUntil) return
     entry.goneAt = Math.min(entry.goneAt, limit)
-    this.offline.add(entry)
+    entry.offline = true
   }
 
   /** Whether the entry may be served, if only as a stale one. */
   allows(entry: Entry, time: number): boolean {
     if (time >= entry.goneAt || !this.survives(entry)) return false
-    return this.trusts(entry.label.space.path, entry.key, time) || this.offline.has(entry)
+    return this.trusts(entry.label.space.path, entry.key, time) || entry.offline
   }
 }

@@ -1,18 +1,11 @@
 import type { Label } from './label.js'
 
-/** A tree that memory still holds as text. */
-export class Unparsed {
-  constructor(readonly json: string) {}
-}
-
 /** A cached value and its life. Times are on the process's own clock. */
 export class Entry {
   /** The revision of the process's marks that this entry is known to have survived. */
   checked = 0
-  /** Estimated bytes of its key and value, once it is in memory. */
-  size = 0
-  /** Its place in the eviction policy's queue. */
-  slot = 0
+  /** It was made while cut off. It ends by `maxLag` on its own, so it needs no link and outlives a gap. */
+  offline = false
 
   constructor(
     readonly key: string,

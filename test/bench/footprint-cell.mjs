@@ -17,8 +17,9 @@ const keyOf = (id) => JSON.parse(`"product:${1e7 + id}"`)
 async function filled(count) {
   const cache = createCache({ tiers: [{ type: 'memory', maxEntries: count, maxBytes: '8 GB', eviction }] })
   for (let id = 0; id < count * churn; id++) await cache.set(keyOf(id), value ? VALUES[value](id) : 1)
-  // A value takes its full size on its first hit.
-  for (let id = count * (churn - 1); id < count * churn; id++) cache.peek(keyOf(id))
+  // A value takes its full size once it has had a few hits.
+  for (let id = count * (churn - 1); id < count * churn; id++)
+    for (let hits = 0; hits < 3; hits++) cache.peek(keyOf(id))
   return cache
 }
 

@@ -1,64 +1,55 @@
 import { LRUCache } from 'lru-cache'
-import type { Entry } from '../../values/entry.js'
 
-/** Decides which entry leaves a full memory tier. */
-export interface Eviction {
-  /** `replaced` is the entry of the same key that it takes over from. */
-  add(entry: Entry, replaced: Entry | undefined): void
-  touch(entry: Entry): void
-  remove(entry: Entry): void
-  /** Removes and returns the entry to evict. */
-  victim(): Entry | undefined
-}
+type Internals = ReturnType<typeof LRUCache.unsafeExposeInternals<{}, {}>>
 
-type Internals = ReturnType<typeof LRUCache.unsafeExposeInternals<number, Entry>>
+const ONLY_KEY = 0
 
 /**
- * Entries in order of last use; without `touch`, in order of arrival. On its own it is the LRU policy.
+ * Numbered slots in order of last use; without `touch`, in order of arrival. Each slot holds a key and an item.
  *
- * Each namespace has its own index, so that a hit builds no string, and each entry knows its slot here, so that a hit
- * makes no second lookup. Slots are among lru-cache's internals, which is why its version is pinned.
+ * This is lru-cache's list without its index. Each namespace has an index of its own, so that a hit builds no string,
+ * and a second one would cost up to 110 bytes an entry. Slots are among its internals, so its version is pinned.
  */
-export class Queue implements Eviction {
-  private readonly order: LRUCache<number, Entry>
-  private readonly slots: Internals
-  private serial = 0
+export class Queue<Key, Item> {
+  readonly keys: Key[]
+  readonly items: Item[]
+  private readonly order: LRUCache<{}, {}>
+  private readonly list: Internals
 
   constructor(capacity: number) {
     this.order = new LRUCache({ max: capacity })
-    this.slots = LRUCache.unsafeExposeInternals(this.order)
+    this.list = LRUCache.unsafeExposeInternals(this.order)
+    this.keys = this.list.keyList as Key[]
+    this.items = this.list.valList as Item[]
   }
 
   get size(): number {
     return this.order.size
   }
 
-  has(entry: Entry): boolean {
-    return this.slots.valList[entry.slot] === entry
+  get oldest(): number {
+    return this.list.head
   }
 
-  add(entry: Entry, replaced?: Entry): void {
-    if (replaced === undefined) {
-      this.order.set(++this.serial, entry)
-      entry.slot = this.slots.tail
-    } else {
-      entry.slot = replaced.slot
-      this.slots.valList[entry.slot] = entry
-      this.touch(entry)
-    }
+  /** Gives a new slot. There must be room. */
+  add(): number {
+    this.order.set(ONLY_KEY, true)
+    this.index(undefined)
+    return this.list.tail
   }
 
-  touch(entry: Entry): void {
-    this.slots.moveToTail(entry.slot)
+  touch(slot: number): void {
+    this.list.moveToTail(slot)
   }
 
-  remove(entry: Entry): void {
-    // lru-cache wipes all of its slots when `delete` removes the last entry; `pop` does not.
-    if (this.order.size === 1) this.victim()
-    else this.order.delete(this.slots.keyList[entry.slot] as number)
+  remove(slot: number): void {
+    // lru-cache wipes all of its slots when `delete` removes the last one; `pop` does not.
+    if (this.order.size === 1) return void this.order.pop()
+    this.index(slot)
+    this.order.delete(ONLY_KEY)
   }
 
-  victim(): Entry | undefined {
-    return this.order.pop()
+  private index(slot: number | undefined): void {
+    ;(this.list.keyMap as Map<unknown, number | undefined>).set(ONLY_KEY, slot)
   }
 }

@@ -1,6 +1,5 @@
 import { now } from '../../runtime/clock.js'
 import { detached } from '../../runtime/timers.js'
-import type { Entry } from '../../values/entry.js'
 import type { MemoryTier } from './memory-tier.js'
 
 const SLICE = 2000
@@ -9,7 +8,7 @@ const SLICE_PAUSE = 5
 /** Drops dead entries that nobody reads, a slice at a time. It runs only while the tier holds something. */
 export class Sweeper {
   private timer: NodeJS.Timeout | undefined
-  private pass: Iterator<Entry, undefined> | undefined
+  private pass: Iterator<number, undefined> | undefined
   /** Entries that this pass may still visit, so that a stream of new ones cannot keep it going. */
   private left = 0
 
@@ -34,15 +33,15 @@ export class Sweeper {
     const time = now()
     this.timer = undefined
     if (this.pass === undefined) this.left = tier.entries
-    this.pass ??= tier.all()
+    this.pass ??= tier.slots()
     for (let count = 0; count < SLICE; count++) {
-      const entry = this.left-- > 0 ? this.pass.next().value : undefined
-      if (entry === undefined) {
+      const slot = this.left-- > 0 ? this.pass.next().value : undefined
+      if (slot === undefined) {
         this.pass = undefined
         if (tier.entries > 0) this.start()
         return
       }
-      if (!tier.owner.alive(entry, time)) tier.remove(entry)
+      tier.review(slot, time)
     }
     this.schedule(SLICE_PAUSE)
   }

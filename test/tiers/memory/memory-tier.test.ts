@@ -89,8 +89,8 @@ it.each([
   const cache = testCache({ values, tiers: [{ type: 'memory', maxBytes: 100_000 }] })
   for (let key = 0; key < 30; key++) {
     await cache.set(key, make())
-    // A value takes its full size on its first hit.
-    cache.peek(key)
+    // A value takes its full size once it has had a few hits.
+    times(3, () => cache.peek(key))
   }
   expect(held(cache).entries).toBeGreaterThan(4)
   expect(held(cache).entries).toBeLessThan(11)
