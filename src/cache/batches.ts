@@ -79,6 +79,14 @@ class Place implements Waiter {
   }
 }
 
+class Wish implements Demand {
+  constructor(
+    readonly given: Key,
+    readonly policy: Policy,
+    readonly source: BatchSource,
+  ) {}
+}
+
 export async function getMany(scope: Scope, given: readonly Key[]): Promise<unknown[]> {
   const keys = listOf(given).map(checkKey)
   const collector = new Collector(scope, keys)
@@ -110,11 +118,8 @@ export async function getOrSetMany(
   try {
     await inSlices(keys, (slice, offset) => {
       slice.forEach((key, index) => {
-        collector.read(key, offset + index, {
-          given: given[offset + index] as Key,
-          source,
-          policy: seen?.has(key) ? repeat : policy,
-        })
+        const wish = new Wish(given[offset + index] as Key, seen?.has(key) ? repeat : policy, source)
+        collector.read(key, offset + index, wish)
         seen?.add(key)
       })
       return offset + slice.length < keys.length ? source.decided() : undefined

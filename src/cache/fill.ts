@@ -1,5 +1,5 @@
 import { ignore } from '../runtime/errors.js'
-import type { Item, Store } from '../tiers/store.js'
+import type { Store } from '../tiers/store.js'
 import type { Flight } from './flight.js'
 import type { Prepared } from './prepare.js'
 import { endCall, startCall } from './timed.js'
@@ -12,22 +12,21 @@ export function fill(flight: Flight, prepared: Prepared | undefined, done: (acce
   if (flight.tickets === undefined) return done(true)
   const { scope, born } = flight
   const { stores, validity } = scope.core
-  const obsolete = (): boolean => prepared !== undefined && validity.markedSince(prepared.entry.label, born)
-  const item: Item | undefined = prepared && { entry: prepared.entry, json: prepared.json, obsolete }
+  if (prepared) prepared.obsolete = () => validity.markedSince(prepared.entry.label, born)
   const tickets = flight.takeTickets()
 
   const step = (index: number, accepted: boolean): void => {
     if (index >= tickets.length) return done(accepted)
     const ticket = tickets[index]
     const store = stores[index] as Store
-    const wanted = accepted && !obsolete()
+    const wanted = accepted && !prepared?.obsolete()
     // A lease fences the fill in Redis itself. Any other tier has only this process's word for it.
     if (ticket === undefined || !wanted || !(store.fleet || flight.owned)) {
       ticket?.release()
       return step(index + 1, wanted)
     }
     const start = startCall(scope)
-    ticket.fill(item, (stored) => {
+    ticket.fill(prepared, (stored) => {
       if (start > 0) flight.inCallersContext(() => endCall(scope, store, 'fill', start, store.up))
       step(index + 1, stored)
     })

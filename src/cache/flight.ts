@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks'
 import type { Key } from '../config/types.js'
 import { now } from '../runtime/clock.js'
 import { CacheError, messageOf, quote } from '../runtime/errors.js'
+import { list } from '../runtime/list.js'
 import { LONGEST_DELAY } from '../runtime/timers.js'
 import type { Ref, Ticket } from '../tiers/store.js'
 import type { Entry } from '../values/entry.js'
@@ -87,8 +88,8 @@ export class Flight implements Ref {
 
   join(waiter: Waiter, policy: Policy | undefined): void {
     if (policy && this.old && serveOld(this.scope, this.old, policy, this.patience, waiter)) return
-    waiter.policy = policy
-    if (this.waiters === NOBODY) this.waiters = [waiter]
+    waiter.joinedWith = policy
+    if (this.waiters === NOBODY) this.waiters = list(waiter)
     else this.waiters.push(waiter)
     if (!this.missed) return
     countMiss(this.scope, this.key)
@@ -112,7 +113,7 @@ export class Flight implements Ref {
       const { waiters } = this
       this.waiters = []
       for (const waiter of waiters) {
-        if (!serveOld(scope, old, waiter.policy ?? demand.policy, patience, waiter)) this.waiters.push(waiter)
+        if (!serveOld(scope, old, waiter.joinedWith ?? demand.policy, patience, waiter)) this.waiters.push(waiter)
       }
     }
     if (this.waiters.length === 0) this.deadline?.unref()
@@ -123,7 +124,7 @@ export class Flight implements Ref {
   miss(): void {
     if (this.missed) return
     this.missed = true
-    for (const _ of this.waiters) countMiss(this.scope, this.key)
+    for (let count = 0; count < this.waiters.length; count++) countMiss(this.scope, this.key)
     if (this.demand === undefined) return
     const { loadTimeout, softTimeout } = this.demand.policy
     if (loadTimeout < Infinity)

@@ -11,12 +11,12 @@ import { inspect } from './inspect.js'
 import { reportUnstorable } from './load.js'
 import { mark, marksOfTags } from './mark.js'
 import { Namespaces } from './namespaces.js'
-import { Attempt, Context, LoaderSource } from './origin.js'
+import { Attempt, Call, Context } from './origin.js'
 import { areRoutine, checkOptions, type Policy, withGiven } from './policy.js'
 import { read } from './read.js'
 import type { Scope } from './scope.js'
 import { NO_HIT } from './scope-memory.js'
-import { countMiss, type Waiter } from './serve.js'
+import { countMiss, Reading, type Waiter } from './serve.js'
 import { setMany } from './set-many.js'
 import { type CacheStats, statsOf } from './stats.js'
 import type { Bloom, EntryInfo, Everywhere, LoadContext, SyncResult, WrapOptions } from './types.js'
@@ -47,13 +47,13 @@ export class Handle {
   }
 
   get(key: Key): Promise<unknown> {
-    return this.hit(key, 0) ?? new Promise((resolve, reject) => this.read(key, { resolve, reject }))
+    return this.hit(key, 0) ?? new Promise((resolve, reject) => this.read(key, new Reading(resolve, reject)))
   }
 
   has(key: Key): Promise<boolean> {
     if (this.scope.memory.hit(key, 0, false) !== NO_HIT) return Promise.resolve(true)
     return new Promise((resolve, reject) =>
-      this.read(key, { resolve: (_, entry) => resolve(entry !== undefined), reject }),
+      this.read(key, new Reading((_, entry) => resolve(entry !== undefined), reject)),
     )
   }
 
@@ -202,7 +202,8 @@ export class Handle {
       const policy = this.policy(options)
       checkFunction('The loader', loader, LOADER_HINT)
       if (!this.scope.enabled) return resolve(loader(new Context(given, undefined, new Attempt())))
-      read(this.scope, key, { resolve, reject }, { given, policy, source: new LoaderSource(given, loader) })
+      const call = new Call(given, policy, loader, resolve, reject)
+      read(this.scope, key, call, call)
     })
   }
 

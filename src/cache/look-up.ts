@@ -1,4 +1,5 @@
 import { now } from '../runtime/clock.js'
+import { list } from '../runtime/list.js'
 import type { Bell, Question, Reply, Store, Ticket } from '../tiers/store.js'
 import type { Entry } from '../values/entry.js'
 import type { Space } from '../values/label.js'
@@ -7,6 +8,7 @@ import { backfill } from './fill.js'
 import type { Flight } from './flight.js'
 import { load } from './load.js'
 import { windowOf } from './policy.js'
+import { Prepared } from './prepare.js'
 import { endCall, startCall } from './timed.js'
 
 /** How often a waiting flight asks again in case its wake-up message was lost. */
@@ -118,7 +120,7 @@ class LookUp implements Question {
     if (fresh && flight.owned)
       scope.memory.keep(entry, reply.json, this.id, time, this.store.fleet ? undefined : flight.startedAt)
     if (fresh && (!due || paused)) {
-      if (flight.tickets) backfill(flight, { entry, json: reply.json }, this.index)
+      if (flight.tickets) backfill(flight, new Prepared(entry, reply.json), this.index)
       flight.answer(entry, scope.core.memory.length + this.index, reply.spare)
       return true
     }
@@ -144,7 +146,7 @@ class LookUp implements Question {
   private hold(ticket: Ticket): void {
     const { flight } = this
     if (flight.doomed || flight.over) return ticket.release()
-    flight.tickets ??= []
+    flight.tickets ??= list<Ticket | undefined>(undefined)
     flight.tickets[this.index] = ticket
   }
 

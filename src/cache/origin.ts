@@ -1,8 +1,11 @@
 import type { Key } from '../config/types.js'
 import type { Abortable } from '../protections/load-limit.js'
+import { list } from '../runtime/list.js'
 import { real } from '../runtime/timers.js'
-import type { Flight, Source } from './flight.js'
+import type { Demand, Flight, Source } from './flight.js'
+import type { Policy } from './policy.js'
 import type { Scope } from './scope.js'
+import type { Waiter } from './serve.js'
 import type { LoadContext } from './types.js'
 
 /** One call of a loader, which `loadTimeout` may abort. */
@@ -80,18 +83,29 @@ async function count<T>(scope: Scope, keys: readonly Key[], loader: () => T | Pr
   }
 }
 
-/** The source of a single `getOrSet`. */
-export class LoaderSource implements Source {
+/** A single `getOrSet` that memory could not answer: who waits, what for, and where it comes from. */
+export class Call implements Waiter, Demand, Source {
+  joinedWith: Waiter['joinedWith']
+  late: Waiter['late']
+
   constructor(
-    private readonly given: Key,
+    readonly given: Key,
+    readonly policy: Policy,
     private readonly loader: (context: LoadContext) => unknown,
+    readonly resolve: Waiter['resolve'],
+    readonly reject: Waiter['reject'],
   ) {}
+
+  get source(): Source {
+    return this
+  }
 
   load(flight: Flight): Promise<unknown> {
     const { scope, old } = flight
     const { given, loader } = this
-    const attempt = new Attempt([flight])
+    const attempt = new Attempt(list(flight))
     flight.attempt = attempt
-    return callOrigin(scope, [given], attempt, () => loader(new Context(given, old && scope.open(old.value), attempt)))
+    const call = (): unknown => loader(new Context(given, old && scope.open(old.value), attempt))
+    return callOrigin(scope, list(given), attempt, call)
   }
 }

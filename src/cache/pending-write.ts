@@ -71,7 +71,8 @@ export class PendingWrite implements Ref {
   }
 
   private changeOf(edit: Edit): Change {
-    return typeof edit === 'string' ? edit : { entry: edit.entry, json: edit.json, obsolete: () => this.overtaken }
+    if (typeof edit !== 'string') edit.obsolete = () => this.overtaken
+    return edit
   }
 
   private start(): void {

@@ -3,6 +3,7 @@ import { Refusal, readDuration } from '../config/scalars.js'
 import { absenceLife, jittered } from '../protections/lifetime.js'
 import { now } from '../runtime/clock.js'
 import { CacheError, messageOf } from '../runtime/errors.js'
+import type { Item } from '../tiers/store.js'
 import { Entry } from '../values/entry.js'
 import { NO_WINDOWS } from '../values/label.js'
 import { pack, tooLarge } from '../values/pack.js'
@@ -11,10 +12,19 @@ import type { Policy } from './policy.js'
 import type { Scope } from './scope.js'
 
 /** A value ready for every tier. */
-export interface Prepared {
-  readonly entry: Entry
-  /** The text of its tree. Empty if there is no shared tier, and memory has no use for it. */
-  readonly json: string
+export class Prepared implements Item {
+  /** Says whether a `clear` or `deleteByTag` has overtaken it, once it is on its way to the shared tiers. */
+  obsolete: () => boolean = never
+
+  /** `json` is the text of its tree. Empty if there is no shared tier, and memory has no use for it. */
+  constructor(
+    readonly entry: Entry,
+    readonly json: string,
+  ) {}
+}
+
+function never(): boolean {
+  return false
 }
 
 /** Runs a user's `ttl` or `tags` function. One written for values need not cope with their absence. */
@@ -61,7 +71,7 @@ export function prepare(scope: Scope, key: string, value: unknown, policy: Polic
   const time = now()
   const entry = new Entry(key, scope.shared ? value : tree, label, time, time + life, time + life + label.grace)
   entry.checked = validity.revision
-  return { entry, json }
+  return new Prepared(entry, json)
 }
 
 /** Whether it has any life at all: `ttl: 0` and `nullTtl: 0` store nothing. */

@@ -4,15 +4,23 @@ import type { CacheEvents } from './events.js'
 import { type Policy, windowOf } from './policy.js'
 import type { Scope } from './scope.js'
 
-/** One caller of one key. A promise's own `resolve` and `reject` will do. */
+/** One caller of one key. */
 export interface Waiter {
   /** There is no entry for a miss. */
   resolve(value: unknown, entry?: Entry): void
   reject(error: unknown): void
   /** Its own options, if it joined another caller's flight. They decide whether an old value will do for it. */
-  policy?: Policy | undefined
+  joinedWith?: Policy | undefined
   /** Set if it joined a flight that began before the latest marks. */
-  late?: { readonly revision: number; retry(): void }
+  late?: { readonly revision: number; retry(): void } | undefined
+}
+
+/** A caller of a plain read. */
+export class Reading implements Waiter {
+  constructor(
+    readonly resolve: Waiter['resolve'],
+    readonly reject: Waiter['reject'],
+  ) {}
 }
 
 /** Why an old value would do: `'revalidate'` allows only `staleWhileRevalidate`, the others `staleIfError` too. */

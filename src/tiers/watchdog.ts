@@ -1,3 +1,4 @@
+import { ignore } from '../runtime/errors.js'
 import { detached, real } from '../runtime/timers.js'
 
 const STEPS = 10
@@ -6,7 +7,7 @@ const FLOWING = 16 * 1024
 
 export interface Watch {
   steps: number
-  readonly expire: () => void
+  expire: () => void
 }
 
 /**
@@ -39,7 +40,13 @@ export class Watchdog {
 
   cancel(watch: Watch): void {
     this.watches.delete(watch)
+    // The Set's discarded tables may still point to it, and would keep a whole reply alive until a full collection.
+    watch.expire = ignore
     if (this.holdsProcess && this.watches.size === 0) this.timer?.unref()
+  }
+
+  expireAll(): void {
+    for (const watch of this.watches) this.expire(watch)
   }
 
   /** Waits for `work`, however it ends, but no longer than `limit`. */
@@ -62,10 +69,12 @@ export class Watchdog {
     const before = this.received
     this.received = this.bytesReceived?.() ?? 0
     if (this.received - before >= FLOWING) return
-    for (const watch of this.watches) {
-      if (--watch.steps > 0) continue
-      this.cancel(watch)
-      watch.expire()
-    }
+    for (const watch of this.watches) if (--watch.steps <= 0) this.expire(watch)
+  }
+
+  private expire(watch: Watch): void {
+    const { expire } = watch
+    this.cancel(watch)
+    expire()
   }
 }

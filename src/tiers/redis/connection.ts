@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis'
 import { ignore, messageOf } from '../../runtime/errors.js'
-import { type Watch, Watchdog } from '../watchdog.js'
+import { Watchdog } from '../watchdog.js'
 import type { Script } from './scripts/script.js'
 
 export type Argument = string | Buffer
@@ -13,7 +13,6 @@ export class Connection {
   /** Why it ended, once it has. */
   failure: Error | undefined
   private readonly watchdog: Watchdog
-  private readonly pending = new Set<(error: Error) => void>()
   private readonly loaded = new Set<Script>()
   private bytesOut = 0
 
@@ -82,25 +81,26 @@ export class Connection {
   /** Gives `work` a deadline, past which the connection ends. It rejects whenever the connection does. */
   within<T>(limit: number, work: Promise<T>, bytes = 0): Promise<T> {
     return new Promise((resolve, reject) => {
-      const watch: Watch = this.watchdog.watch(limit, () =>
-        this.end(new Error(`no answer within ${Math.round(limit)} ms`)),
-      )
+      const watch = this.watchdog.watch(limit, () => {
+        if (!this.failure) this.end(new Error(`no answer within ${Math.round(limit)} ms`))
+        reject(this.failure)
+      })
       const settle = (): void => {
-        if (!this.pending.delete(fail)) return
         this.watchdog.cancel(watch)
         this.bytesOut -= bytes
       }
-      const fail = (error: Error): void => {
-        settle()
-        reject(error)
-      }
       this.bytesOut += bytes
-      this.pending.add(fail)
-      work.then((value) => {
-        settle()
-        resolve(value)
-      }, fail)
-      if (this.failure) fail(this.failure)
+      work.then(
+        (value) => {
+          settle()
+          resolve(value)
+        },
+        (error) => {
+          settle()
+          reject(error)
+        },
+      )
+      if (this.failure) this.watchdog.expireAll()
     })
   }
 
@@ -110,7 +110,7 @@ export class Connection {
     this.client.disconnect()
     // A polite close would wait for a frozen server.
     this.client.stream?.destroy()
-    for (const fail of this.pending) fail(error)
+    this.watchdog.expireAll()
     this.onEnd(error)
   }
 }

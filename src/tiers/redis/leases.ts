@@ -1,4 +1,5 @@
 import { ChurnMap } from '../../runtime/churn-map.js'
+import { list } from '../../runtime/list.js'
 import { later, real } from '../../runtime/timers.js'
 import type { Item, Ticket } from '../store.js'
 import type { ChangeJob } from './batcher.js'
@@ -63,7 +64,7 @@ class Lease implements Ticket {
   }
 
   private operation(op: ChangeJob['op'], done: (result: Settled) => void): Operation {
-    return new Operation(this.leases.link, op, this.key, [this.token], done)
+    return new Operation(this.leases.link, op, this.key, list(this.token), done)
   }
 }
 
