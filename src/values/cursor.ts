@@ -11,7 +11,7 @@ export class Cursor {
     let at = start
     let value = 0
     let byte = bytes[at] ?? 0
-    for (; byte >= 48 && byte <= 57 && at - start < 17; byte = bytes[++at] ?? 0) value = value * 10 + byte - 48
+    for (; byte >= 48 && byte <= 57 && at - start < 17; byte = bytes[++at] ?? 0) value = value * 10 + (byte - 48)
     if (at === start && byte === 126) {
       value = Infinity
       byte = bytes[++at] ?? 0

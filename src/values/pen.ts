@@ -36,8 +36,12 @@ export class Pen {
   /** Fills a gap with a whole number, padded with zeros. */
   digits(value: number, start: number, width: number): void {
     const { bytes } = this
-    for (let at = start + width - 1, rest = value; at >= start; at--) {
-      const tens = Math.floor(rest / 10)
+    // Nine digits at a time, since integers divide several times as fast as floats.
+    const high = width > 9 ? Math.floor(value / 1e9) : 0
+    if (width > 9) this.digits(high, start, width - 9)
+    let rest = (value - high * 1e9) | 0
+    for (let at = start + width - 1, end = Math.max(start, at - 8); at >= end; at--) {
+      const tens = (rest / 10) | 0
       bytes[at] = ZERO + rest - tens * 10
       rest = tens
     }
