@@ -1,3 +1,4 @@
+import type { Redis } from 'ioredis'
 import * as z from 'zod'
 import { oneOf, strict } from './parse.js'
 import { count, durationWithin, isOff, label, Refusal, readChoice, readSize, scalar } from './scalars.js'
@@ -105,6 +106,9 @@ export function connectionFault(tier: RedisSettings, inUse: boolean): string | u
   const given = (['url', 'cluster', 'sentinel', 'client'] as const).filter((name) => tier[name] !== undefined)
   if (given.length > 1) return `give only one of ${given.join(' and ')}`
   if (tier.client && tier.tls) return 'set `tls` on your own client instead'
+  // Keys are sent, and announced, a line each.
+  if (String((tier.client as Redis | undefined)?.options.keyPrefix).includes('\n'))
+    return "remove the line feed from your client's keyPrefix"
   if (!inUse) return undefined
   if (given.length === 0) return 'set one of url, cluster, sentinel and client (is an environment variable missing?)'
   if (tier.sentinel && tier.sentinel.name === undefined) return 'set sentinel.name to the name of the master'

@@ -152,6 +152,11 @@ describe('close', () => {
 })
 
 describe("the user's own client", () => {
+  it('is refused if its keyPrefix has a line feed, which would split the keys in a message', () => {
+    const client = new Redis({ lazyConnect: true, keyPrefix: 'a\nb:' })
+    expect(() => createCache({ name: 'app', tiers: [{ type: 'redis', client }] })).toThrow('line feed')
+  })
+
   it.each([
     ['ioredis 6', Redis],
     ['another copy, ioredis 5', Redis5 as unknown as typeof Redis],

@@ -25,6 +25,7 @@ export interface ReadJob extends Job<Read> {
 
 export interface ChangeJob extends Job<Result> {
   readonly op: (typeof Op)[keyof typeof Op]
+  /** It has no line feed. */
   readonly key: string
   readonly args: readonly Argument[]
   /** Set if the operation invalidates. */
@@ -95,33 +96,35 @@ export class Batcher {
   private request(jobs: ChangeJob[], connection: Connection, sent: { mayLandUntil: number }): Request {
     const { clock, link } = this.shard
     const token = link.names.token()
-    const keys: Argument[] = []
     const { stamp } = link.ledger
     const args: Argument[] = ['', `${link.leases.term}`, '0', stamp, '']
     const subjects: string[] = []
     const time = now()
     const dispatch = { time, stamp, shift: link.topology.home.clock.earliest() - time, maxTtl: link.settings.maxTtl }
     const pen = new Pen(scratch)
-    let codes = ''
+    let lines = ''
+    let sets = false
+    // Each argument costs both sides far more than its bytes, so keys share one, and a fill's token rides in its frame.
     for (const job of jobs) {
-      keys.push(job.key)
       job.token = token
-      codes += job.op
+      lines += `${job.op}${job.key}\n`
+      sets ||= job.op === Op.set
       if (job.id !== undefined) subjects.push(job.id)
-      // A fill's token rides in its frame: each argument costs both sides far more than its bytes.
       if (job.op === Op.fill) pen.ascii(job.args[0] as string)
       else for (const argument of job.args) args.push(argument)
       job.parcel?.frame(pen, dispatch)
     }
     const bytes = pen.at
-    args[0] = codes
+    args[0] = lines
     if (bytes > 0) args[4] = pen.written
-    if (codes.includes(Op.set)) {
+    if (sets) {
       const allowed = Math.floor(connection.limitFor(bytes) * SERVER_SHARE)
       args[2] = `${clock.earliest() + allowed}`
       // Timers and the server's clock each round to a millisecond.
       sent.mayLandUntil = real.now() + allowed + 5
     }
+    // One key is declared, so that a server which spreads keys over shards refuses the script rather than run it on one.
+    const keys = [(jobs[0] as ChangeJob).key]
     return { keys, args, bytes, token, invalidation: { kind: 'key', subjects } }
   }
 }

@@ -69,7 +69,7 @@ export class Reclaimer {
     for (let at = 0; at < found.length; at += 2) {
       const key = String(found[at])
       const id = key.slice(names.prefix.length)
-      if (!id.includes(':')) continue
+      if (!id.includes(':') || id.includes('\n')) continue
       if (space?.path !== pathOfId(id)) space = new Space(pathOfId(id))
       const envelope = new Envelope(found[at + 1] as Buffer)
       const record = StoredRecord.read(envelope.cursor, space)

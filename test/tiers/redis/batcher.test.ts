@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { memoryAndRedis, uniqueName, useRedis } from '../../support/caches.js'
+import { memoryAndRedis, testCache, uniqueName, useRedis } from '../../support/caches.js'
 import { times } from '../../support/in-step.js'
 import { TcpProxy } from '../../support/proxy.js'
 
@@ -28,8 +28,24 @@ describe('the calls of one tick', () => {
     ['delete', 1, (cache, key) => cache.delete(key)],
     ['getOrSet', 2, (cache, key) => cache.getOrSet(key, async () => 1)],
   ])('to %s, in any namespaces, become %i command(s)', async (_, commands, call) => {
-    const work = (cache) => Promise.all(times(40, (n) => call(cache.namespace(`n${n % 4}`), `row-${n}`)))
+    const work = (cache) => Promise.all(times(32, (n) => call(cache.namespace(`n${n % 4}`), `row-${n}`)))
     expect(await commandsFor(work)).toBe(commands)
+  })
+
+  it('go in two when there are enough for Redis to start on', async () => {
+    expect(await commandsFor((cache) => Promise.all(times(100, (n) => cache.get(`row-${n}`))))).toBe(2)
+  })
+
+  it('are not stopped by one that Redis refuses', async () => {
+    const { admin, port } = redis.server
+    await admin.acl('SETUSER', 'narrow', 'on', '>word', '~part:/#*', '~part:/:open*', '&*', '+@all')
+    const tiers = memoryAndRedis(`redis://narrow:word@127.0.0.1:${port}`, { timeout: '5s' })
+    const cache = testCache({ name: 'part', tiers })
+    cache.on('error', () => {})
+    await cache.ready()
+    const results = await Promise.all(['open1', 'shut1', 'shut2', 'open2'].map((key) => cache.set(key, `of ${key}`)))
+    expect(results.map(({ synced }) => synced)).toEqual([true, false, false, true])
+    expect(await admin.get('part:/:open2')).toMatch(/"of open2"$/)
   })
 
   it('go in a few chunks when they are many', async () => {

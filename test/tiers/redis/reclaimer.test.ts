@@ -35,6 +35,16 @@ test('dead entries of every form are freed, and nothing else, without KEYS or FL
   expect(await admin.exists('foreign', `${name}x:/x:1`)).toBe(2)
 })
 
+test('a foreign key with a line feed is left alone, and so are the keys that its lines name', async () => {
+  const { admin } = redis.server
+  const name = uniqueName()
+  const [cache] = await redis.fleet(1, { name, ...options })
+  await Promise.all([cache.namespace('x').set(1, 1), cache.set('kept', 1)])
+  await admin.copy(`${name}:/x:1`, `${name}:/x:2\nd${name}:/:kept`)
+  await cache.namespace('x').clear()
+  await onlyLeft(name, ['/:kept', `/x:2\nd${name}:/:kept`])
+})
+
 test('a name with pattern characters frees its own entries alone', async () => {
   const [wild, plain] = await Promise.all(
     ['n[a]*', 'na'].map(async (name) => (await redis.fleet(1, { name, ...options }))[0]),

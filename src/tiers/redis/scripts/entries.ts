@@ -1,5 +1,5 @@
 import { LEASE_LENGTH, PROCESS_LENGTH, SEEN_LENGTH, TOKEN_LENGTH } from '../envelope.js'
-import { PRELUDE, PRELUDE_KEYS, WITNESS_LIFE } from './prelude.js'
+import { PRELUDE, WITNESS_LIFE } from './prelude.js'
 import { script } from './script.js'
 
 /** MGET for a Cluster node. A key that has moved to another node reads as 0. */
@@ -35,18 +35,23 @@ export const Op = {
 
 export const Outcome = { refused: 0, done: 1, full: 2 } as const
 
-/** Runs a tick's operations. Gives an outcome, bytes, or `[error]` for each, or 0 if it came too late to run. */
+/**
+ * Runs a tick's operations, a line each: its letter and its key.
+ * Gives an outcome, bytes, or `[error]` for each, or 0 if it came too late to run.
+ */
 export const CHANGE = script(
   PRELUDE,
   `
-local codes, lease, notAfter, stamp = take(), tonumber(take()), tonumber(take()), take()
+-- Redis takes longer to print a number than to run most commands, so they are given text.
+local lines, leaseText, notAfter, stamp = take(), take(), tonumber(take()), take()
+local lease = tonumber(leaseText)
 local frames, frameAt = take(), 1
 -- Its sender may have given up, and somebody may have written since.
 if notAfter > 0 and now > notAfter then return finish(0) end
 -- A value set just after a clear, by a process that has not heard of it yet, is newer than that clear.
 local latest = epoch > 0 and int(epoch) .. ' ' .. int(head) .. ' ' or stamp
 
-local call, sub = redis.call, string.sub
+local call, sub, unframe = redis.call, string.sub, struct.unpack
 local results, changed, woken = {}, {}, {}
 local term = string.format('%013d%013d', now, now + lease)
 
@@ -78,11 +83,11 @@ end
 
 local function outlast(key)
   local left = call('PTTL', key)
-  if left >= 0 and left < lease then call('PEXPIRE', key, lease) end
+  if left >= 0 and left < lease then call('PEXPIRE', key, leaseText) end
 end
 
 local function holds(key, holder, ending)
-  local held = call('GETRANGE', key, 0, ${LEASE_LENGTH - 1})
+  local held = call('GETRANGE', key, '0', '${LEASE_LENGTH - 1}')
   if sub(held, 2, ${TOKEN_LENGTH + 1}) ~= holder or not isLease(held) then return false end
   if ending and string.byte(held, ${LEASE_LENGTH}) == 119 then woken[#woken + 1] = key end
   return true
@@ -96,7 +101,7 @@ end
 
 local grant = 'L' .. token .. term .. '-'
 local function claim(key, seen)
-  if not seen and not full and call('SET', key, grant, 'PX', lease, 'NX') then return 1 end
+  if not seen and not full and call('SET', key, grant, 'PX', leaseText, 'NX') then return 1 end
   local held, entry = read(key)
   if held then
     local since = tonumber(sub(held, ${TOKEN_LENGTH + 2}, ${TOKEN_LENGTH + 14}))
@@ -110,7 +115,7 @@ local function claim(key, seen)
   if entry ~= '' and sub(entry, 1, ${SEEN_LENGTH}) ~= seen then return entry end
   if full then return 2 end
   if entry == '' then
-    call('SET', key, grant, 'PX', lease)
+    call('SET', key, grant, 'PX', leaseText)
   else
     rewrite(key, grant .. entry)
     outlast(key)
@@ -121,7 +126,7 @@ end
 local operations = {
   s = function(key)
     local ttl, record
-    ttl, record, frameAt = struct.unpack('<sI4c0', frames, frameAt)
+    ttl, record, frameAt = unframe('<sI4c0', frames, frameAt)
     changed[#changed + 1] = key
     return store(key, (latest == stamp or record == '') and record or latest .. sub(record, #stamp + 1), ttl)
   end,
@@ -140,7 +145,7 @@ local operations = {
   C = function(key) return claim(key, take()) end,
   f = function(key)
     local holder, ttl, bytes
-    holder, ttl, bytes, frameAt = struct.unpack('<c${TOKEN_LENGTH}sI4c0', frames, frameAt)
+    holder, ttl, bytes, frameAt = unframe('<c${TOKEN_LENGTH}sI4c0', frames, frameAt)
     return holds(key, holder, true) and store(key, bytes, ttl) or 0
   end,
   n = function(key)
@@ -160,10 +165,20 @@ local operations = {
   end,
 }
 
-for i = 1, #codes do
-  local ok, result = pcall(operations[sub(codes, i, i)], keys[${PRELUDE_KEYS} + i])
-  results[i] = ok and result or { failed(result) or tostring(result) }
+local find, lineAt, done = string.find, 1, 0
+local function run()
+  while lineAt < #lines do
+    local from = lineAt
+    lineAt = (find(lines, '\\n', from, true) or #lines) + 1
+    done = done + 1
+    results[done] = operations[sub(lines, from, from)](sub(lines, from + 1, lineAt - 2))
+  end
 end
+-- An operation that fails does not stop the others.
+repeat
+  local ok, failure = pcall(run)
+  if not ok then results[done] = { failed(failure) or tostring(failure) } end
+until ok
 if #changed > 0 then announce('keys', table.concat(changed, '\\n')) end
 if #woken > 0 then call('PUBLISH', channel, '1 wake\\n' .. table.concat(woken, '\\n')) end
 return finish(results)

@@ -53,7 +53,7 @@ end
 local function testify()
   local old = testimony or (reconnected and 0 or expected)
   witnessed = old < expected and old or serial
-  if old >= expected then redis.call('SET', witness, process .. int(serial), 'PX', ${WITNESS_LIFE}) end
+  if old >= expected then redis.call('SET', witness, process .. int(serial), 'PX', '${WITNESS_LIFE}') end
 end
 
 local function lastToken()
