@@ -5,8 +5,8 @@ export interface Script {
   readonly sha: string
 }
 
-// On one server a script's keys are declared. In a Cluster one script serves every slot of its node, which Redis allows
-// only for undeclared keys, so there they lead ARGV. The last argument is their number either way.
+// On one server `keys` are declared. In a Cluster one script serves every slot of its node, which Redis allows only for
+// undeclared keys, so there they lead ARGV. The last argument is their number either way.
 const KEYS_AND_ARGUMENTS = `
 local count = tonumber(ARGV[#ARGV])
 local keys, at = KEYS, 0
