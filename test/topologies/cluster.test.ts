@@ -1,3 +1,4 @@
+import slotOf from 'cluster-key-slot'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { eventually, testCache, uniqueName } from '../support/caches.js'
 import { RedisCluster } from '../support/cluster.js'
@@ -119,16 +120,17 @@ describe('across slots', () => {
   test('a tick costs commands by the node, not by the key', async () => {
     const { proxies, table } = await proxyMasters()
     const client = own(new IOREDIS[1].Redis.Cluster([proxies[0].port], { lazyConnect: true, natMap: table }))
-    const { bare } = await fleetOn({ client })
+    const { name, bare } = await fleetOn({ client })
     const sent = proxies.map(() => '')
     for (const [index, proxy] of proxies.entries()) {
       for (const pipe of proxy.commanders)
         pipe.tap = (chunk, direction) => void (sent[index] += direction === 'up' ? chunk.toString('latin1') : '')
     }
-    const keys = keysUpTo(90)
-    const commandsFor = async (call: (key: string) => Promise<unknown>) => {
+    const owners = await cluster.owners()
+    const keysOn = (master: Member) => keysUpTo(1500).filter((key) => owners[slotOf(`${name}:/:${key}`)] === master)
+    const commandsFor = async (call: (key: string) => Promise<unknown>, each = 30) => {
       sent.fill('')
-      await Promise.all(keys.map(call))
+      await Promise.all(masters.flatMap((master) => keysOn(master).slice(0, each)).map(call))
       // Heartbeats name no entry.
       return sent.map((text) => text.split(/\r\neval(?:sha)?\r\n/).filter((command) => command.includes(':/:k')).length)
     }
@@ -136,6 +138,8 @@ describe('across slots', () => {
     expect(await commandsFor((key) => bare.get(key))).toEqual([1, 1, 1])
     expect(await commandsFor((key) => bare.set(key, 1))).toEqual([1, 1, 1])
     expect(await commandsFor((key) => bare.delete(key))).toEqual([1, 1, 1])
+    // The first 32 do not wait for the tick to end.
+    expect(await commandsFor((key) => bare.set(key, 1), 250)).toEqual([2, 2, 2])
   })
 
   test('a writer with no filter admits the keys that it wrote before it heard of one', async () => {
