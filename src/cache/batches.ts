@@ -1,5 +1,5 @@
 import type { Key } from '../config/types.js'
-import { attempt, CacheError, ignore } from '../runtime/errors.js'
+import { ignore } from '../runtime/errors.js'
 import { checkKey } from '../values/keys.js'
 import { type BatchLoader, BatchSource, callBatch } from './batch-source.js'
 import type { Demand } from './flight.js'
@@ -9,14 +9,7 @@ import { read } from './read.js'
 import type { Scope } from './scope.js'
 import { NO_HIT } from './scope-memory.js'
 import type { Waiter } from './serve.js'
-import { inSlices } from './slices.js'
-import type { SyncResult } from './types.js'
-
-/** A caller's list as an array of the cache's own. */
-function listOf<T>(items: Iterable<T>): T[] {
-  if (typeof items === 'object' && items !== null && Symbol.iterator in items) return [...items]
-  throw new CacheError('INVALID_ARGUMENT', `Expected an array, not ${items === null ? 'null' : `a ${typeof items}`}`)
-}
+import { inSlices, listOf } from './slices.js'
 
 /** Collects the values of a batch in key order, without a promise for each. */
 class Collector {
@@ -130,18 +123,4 @@ export async function getOrSetMany(
   }
   await collector.complete()
   return collector.values
-}
-
-/** Changes many keys. One that is refused does not stop the others; the first refusal is thrown at the end. */
-export async function changeMany<T>(items: Iterable<T>, change: (item: T) => Promise<SyncResult>): Promise<SyncResult> {
-  let synced = true
-  let refusal: { error: unknown } | undefined
-  await inSlices(listOf(items), async (slice) => {
-    for (const outcome of await Promise.allSettled(slice.map((item) => attempt(() => change(item))))) {
-      if (outcome.status === 'fulfilled') synced &&= outcome.value.synced
-      else refusal ??= { error: outcome.reason }
-    }
-  })
-  if (refusal) throw refusal.error
-  return { synced }
 }

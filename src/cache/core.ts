@@ -31,6 +31,8 @@ export class Core implements Host, MemoryOwner {
   readonly scopes = new Map<string, Scope>()
   /** Paths that are disabled everywhere, whether or not this process has asked for them yet. */
   readonly switchedOff = new Set<string>()
+  /** Changes of many keys that are under way. While `close` waits for them, keys can still be invalidated. */
+  readonly batches = new Set<Promise<unknown>>()
   readonly root: Scope
   /** Calls to shared tiers wait for this: the first connection, or this process's own `clear` or `deleteByTag`. */
   barrier: Promise<unknown> | undefined
@@ -173,7 +175,7 @@ export class Core implements Host, MemoryOwner {
 
   private async shutDown(): Promise<void> {
     this.closed = true
-    const underWay = this.barrier ? [this.barrier] : []
+    const underWay = [Promise.resolve(this.barrier), ...this.batches]
     for (const scope of this.scopes.values()) {
       scope.enabled = false
       scope.filter?.close()
@@ -182,7 +184,8 @@ export class Core implements Host, MemoryOwner {
     }
     for (const tier of this.memory) tier.close()
     if (this.stores.length === 0) return
-    await atMost(DRAIN_TIME, Promise.all(underWay))
+    await atMost(DRAIN_TIME, Promise.allSettled(underWay))
+    this.batches.clear()
     // What a slower tier replays as it closes is passed on to the faster ones.
     for (const store of this.stores.toReversed()) await store.close()
   }

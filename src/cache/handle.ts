@@ -5,7 +5,8 @@ import { now } from '../runtime/clock.js'
 import { attempt, CacheError } from '../runtime/errors.js'
 import { checkKey } from '../values/keys.js'
 import type { BatchLoader } from './batch-source.js'
-import { changeMany, getMany, getOrSetMany } from './batches.js'
+import { getMany, getOrSetMany } from './batches.js'
+import { changeMany } from './change-many.js'
 import type { CacheEvents, LoadInterceptor } from './events.js'
 import { inspect } from './inspect.js'
 import { reportUnstorable } from './load.js'
@@ -103,7 +104,7 @@ export class Handle {
   }
 
   deleteMany(keys: Iterable<Key>): Promise<SyncResult> {
-    return attempt(() => changeMany(keys, (key) => write(this.scope, checkKey(key), 'delete')))
+    return changeMany(this.scope.core, keys, (key) => write(this.scope, checkKey(key), 'delete'))
   }
 
   expire(key: Key): Promise<SyncResult> {
@@ -145,12 +146,9 @@ export class Handle {
       if (scope.filter) return scope.filter
       throw new CacheError('INVALID_ARGUMENT', `There is no Bloom filter in ${scope.title}: set its \`bloom\` option`)
     }
+    const admit = async (key: Key): Promise<SyncResult> => ({ synced: (await admitKey(scope, checkKey(key))) ?? true })
     return {
-      add: (keys) =>
-        attempt(
-          () =>
-            filter() && changeMany(keys, async (key) => ({ synced: (await admitKey(scope, checkKey(key))) ?? true })),
-        ),
+      add: (keys) => attempt(() => filter() && changeMany(scope.core, keys, admit)),
       rebuild: async () => filter().rebuild(),
       info: () => filter().info(),
     }

@@ -1,7 +1,7 @@
 import type { Key } from '../config/types.js'
 import { CacheError } from '../runtime/errors.js'
 import { checkKey } from '../values/keys.js'
-import { changeMany } from './batches.js'
+import { changeMany } from './change-many.js'
 import type { Policy } from './policy.js'
 import type { Scope } from './scope.js'
 import type { SyncResult } from './types.js'
@@ -36,5 +36,5 @@ export function setMany(
     return setting
   }
   scope.longSets.add(batch)
-  return changeMany(pairs, setOne).finally(() => scope.longSets.delete(batch))
+  return changeMany(scope.core, pairs, setOne).finally(() => scope.longSets.delete(batch))
 }

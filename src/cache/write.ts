@@ -8,7 +8,7 @@ import type { SyncResult } from './types.js'
 /** Changes a key: here at once, then everywhere. A `batched` change may have been asked for some time ago. */
 export function write(scope: Scope, key: string, edit: Edit, batched = false): Promise<SyncResult> {
   const { core, memory } = scope
-  if (core.closed) return Promise.resolve({ synced: core.stores.length === 0 })
+  if (core.closed && core.batches.size === 0) return Promise.resolve({ synced: core.stores.length === 0 })
   scope.flights.disown(key, true)
   scope.backoff.forget(key)
   if (scope.longSets.size > 0) for (const batch of scope.longSets) batch.notice(key, edit !== 'expire' && !batched)

@@ -7,9 +7,12 @@ import Redis5 from 'ioredis5'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { createCache } from '../../src/index.js'
 import { eventually, memoryAndRedis, testCache, uniqueName, useRedis } from '../support/caches.js'
+import { faultyTier } from '../support/faulty-tier.js'
 import { gatedLoader } from '../support/gate.js'
 import { fakeTime, heard, times, warnings, watch } from '../support/in-step.js'
+import { mapTier } from '../support/map-tier.js'
 import { RedisServer } from '../support/redis-server.js'
+import { keysUpTo } from '../support/rig.js'
 
 const redis = useRedis()
 
@@ -148,6 +151,32 @@ describe('close', () => {
     expect([await setting, await server.admin.exists('app:/:k')]).toEqual([{ synced: true }, 1])
     await eventually(async () => expect(await server.admin.info('clients')).toContain('connected_clients:1\r'))
     expect([await cache.getOrSet('k', () => 2), await cache.delete('k')]).toEqual([2, { synced: false }])
+  })
+
+  it.each([
+    ['deleteMany', (cache, keys) => cache.deleteMany(keys)],
+    ['setMany', (cache, keys) => cache.setMany(keys.map((key) => [key, 'new']))],
+  ])('lets a long %s that came before it take every old value away', async (_, change) => {
+    const [cache, other] = await redis.fleet(2)
+    const keys = keysUpTo(1001)
+    await cache.setMany(keys.map((key) => [key, 'old']))
+    const [outcome] = await Promise.all([change(cache, keys), cache.close()])
+    expect(await other.getMany(keys)).not.toContain('old')
+    expect([outcome, await cache.delete('k')]).toEqual([{ synced: true }, { synced: false }])
+  })
+
+  it('closes the slowest tier first, so that what it replays reaches the faster ones', async () => {
+    const [fast, slow] = [mapTier(), faultyTier(mapTier())]
+    const cache = testCache({ name: 'app', tiers: [fast, slow] })
+    await cache.set('k', 'old')
+    slow.fault = () => Promise.reject(new Error('down'))
+    expect(await cache.delete('k')).toEqual({ synced: false })
+    // Another process copies the old value forward.
+    const other = testCache({ name: 'app', tiers: [fast, slow] })
+    slow.fault = undefined
+    expect(await other.get('k')).toBe('old')
+    await cache.close()
+    expect(await other.get('k')).toBeUndefined()
   })
 })
 

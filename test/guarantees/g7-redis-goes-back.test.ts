@@ -62,6 +62,19 @@ describe('a restart from an older snapshot', () => {
     await starting
   })
 
+  it('does not let an expire stand in for the delete that it finds to be lost', async () => {
+    const { server, a } = await pair()
+    await a.set('k', 'old', { staleWhileRevalidate: '1h' })
+    const snapshot = server.admin.multi()
+    for (const key of await server.admin.keys('*'))
+      snapshot.restore(key, 60_000, await server.admin.dumpBuffer(key), 'REPLACE')
+    await a.delete('k')
+    // With no restart the connection stays, so the expire's own reply is the first sign.
+    await snapshot.exec()
+    await a.expire('k')
+    await eventually(async () => expect(await server.admin.keys('*:/:k')).toEqual([]))
+  })
+
   it('is noticed again when it happens twice', async () => {
     const { server, a, restart, views } = await pair()
     await server.admin.save()
