@@ -12,6 +12,7 @@ const memory = { tiers: 'memory' }
 const copying = { ...memory, copying: true, peers: COPYING }
 const redis = { tiers: 'redis', callers: 64, peers: ALL }
 const both = { tiers: 'both', callers: 64, peers: LAYERED }
+const zipf = { ...both, op: 'mixed', keys: 50_000, memory: 5000 }
 
 const section = (rows) => Object.entries(rows).map(([title, row]) => ({ ...DEFAULTS, title, ...row }))
 const sized = (value) => ({ value, keys: { '10 kB': 1000, '1 MB': 64 }[value] ?? 10_000 })
@@ -27,7 +28,7 @@ export const SECTIONS = {
     '`getMany` of 100 from Redis': { ...redis, op: 'batch', callers: 1, target: 1.5 },
     'Miss, load and store in both tiers': { ...both, op: 'miss', target: 2.5 },
     '`set` in both tiers': { ...both, op: 'write', target: 2.5 },
-    'Zipf, 2% writes': { ...both, op: 'mixed', keys: 50_000, memory: 5000, target: 2 },
+    'Zipf, 2% writes': { ...zipf, target: 2 },
   }),
 
   floor: section({
@@ -36,6 +37,7 @@ export const SECTIONS = {
     '`getMany` of 100 from Redis': { ...redis, op: 'batch', callers: 1, peers: ['floor', 'layered-loader'] },
     'Miss, load and store in both tiers': { ...both, op: 'miss', peers: ['floor', 'layered-loader'] },
     '`set` in both tiers': { ...both, op: 'write', peers: ['floor', 'cache-manager'] },
+    'Zipf, 2% writes': { ...zipf, peers: ['floor', 'layered-loader'] },
   }),
 
   ways: section({

@@ -30,13 +30,11 @@ export default async function open({ workload, memory, url, origin }) {
     if (entries.size >= 2 * memory) entries.clear()
     entries.set(key, { value, until: Date.now() + 300_000 })
   }
-  if (!url) {
-    const read = (key) => {
-      const entry = entries.get(key)
-      return Promise.resolve(Date.now() < entry.until ? entry.value : undefined)
-    }
-    return { read, fill: keep }
+  const recall = (key) => {
+    const entry = entries.get(key)
+    return entry !== undefined && Date.now() < entry.until ? Promise.resolve(entry.value) : undefined
   }
+  if (!url) return { read: recall, fill: keep }
 
   const redis = new Redis(url)
   if (memory) await new Redis(url).subscribe('floor')
@@ -58,8 +56,14 @@ export default async function open({ workload, memory, url, origin }) {
     keep(key, value)
     return value
   }
+  const fetch = (key) => get(key).then(JSON.parse)
+  const fetchAndKeep = async (key) => {
+    const value = JSON.parse(await get(key))
+    keep(key, value)
+    return value
+  }
   return {
-    read: workload.op === 'miss' ? load : (key) => get(key).then(JSON.parse),
+    read: { miss: load, mixed: (key) => recall(key) ?? fetchAndKeep(key) }[workload.op] ?? fetch,
     readMany: async (keys) => (await redis.mget(keys)).map((json) => JSON.parse(json)),
     write,
     fill: write,
