@@ -22,8 +22,8 @@ export class PendingWrite implements Ref {
   /** No filter was known of when it was made, so its key has not been sent to one. */
   unadmitted = false
   private resolve!: (result: SyncResult) => void
-  /** Until it starts, a later change of the key may take its place. */
-  started = false
+  /** Until its turn comes, a later change of the key may take its place. */
+  due = false
   private change: Change
   private overtaken = false
 
@@ -44,15 +44,12 @@ export class PendingWrite implements Ref {
   static send(scope: Scope, key: string, edit: Edit): PendingWrite {
     const { core, writes } = scope
     const last = writes.get(key)
-    if (last !== undefined && !last.started) return last.replace(edit)
+    if (last !== undefined && !last.due) return last.replace(edit)
     void core.start()
     const write = new PendingWrite(scope, key, edit, last)
     writes.set(key, write)
     if (last === undefined && core.barrier === undefined) write.start()
-    else
-      void Promise.resolve(last?.done)
-        .then(() => core.barrier)
-        .then(() => write.start())
+    else void write.startAfter(last)
     return write
   }
 
@@ -75,9 +72,17 @@ export class PendingWrite implements Ref {
     return edit
   }
 
+  private async startAfter(last: PendingWrite | undefined): Promise<void> {
+    await last?.done
+    // A change made from now on may have a later barrier to wait for.
+    this.due = true
+    await this.scope.core.barrier
+    this.start()
+  }
+
   private start(): void {
     this.before = undefined
-    this.started = true
+    this.due = true
     this.step(this.scope.core.stores.length - 1, true)
   }
 

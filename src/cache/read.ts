@@ -20,8 +20,7 @@ export function read(scope: Scope, key: string, waiter: Waiter, demand?: Demand)
   const entry = scope.memory.recall(key, time)
   if (entry !== undefined && time < entry.staleAt) {
     give(scope, entry, waiter)
-    if (demand && time >= entry.dueAt(windowOf('refreshAhead', entry, demand.policy)))
-      refresh(scope, entry, demand, time)
+    if (demand && time >= entry.dueAt(windowOf('refreshAhead', entry, demand.policy))) refresh(scope, key, demand, time)
     return
   }
   if (demand === undefined) {
@@ -30,7 +29,7 @@ export function read(scope: Scope, key: string, waiter: Waiter, demand?: Demand)
     return waiter.resolve(undefined)
   }
   if (entry !== undefined && serveOld(scope, entry, demand.policy, 'revalidate', waiter))
-    return refresh(scope, entry, demand, time)
+    return refresh(scope, key, demand, time)
   if (entry === undefined && scope.filter?.denies(key, time)) {
     scope.tally.filtered++
     if (core.events.wants.filtered) core.events.emit('filtered', scope.space, { namespace: scope.name, key })
@@ -40,10 +39,11 @@ export function read(scope: Scope, key: string, waiter: Waiter, demand?: Demand)
 }
 
 /** Starts a flight that nobody waits for. */
-function refresh(scope: Scope, old: Entry, demand: Demand, time: number): void {
-  if (scope.flights.find(old.key, true) || scope.backoff.pauses(old.key, time)) return
-  // A listener for the hit may have invalidated the key.
-  if (scope.memory.find(old.key, time)) proceed(prepare(scope, old.key, demand, old, time, false), 0, time)
+function refresh(scope: Scope, key: string, demand: Demand, time: number): void {
+  if (scope.flights.find(key, true) || scope.backoff.pauses(key, time)) return
+  // A listener for the hit may have changed the entry.
+  const old = scope.memory.find(key, time)?.entry
+  if (old) proceed(prepare(scope, key, demand, old, time, false), 0, time)
 }
 
 function board(

@@ -48,8 +48,8 @@ export function serveOld(scope: Scope, old: Entry, policy: Policy, patience: Pat
   if (!revalidating && !((patience !== 'revalidate' || paused) && overdue < windowOf('staleIfError', old, policy)))
     return false
   if (overdue < 0) {
-    // Fresh, and only refreshed ahead. Memory counts its own hits, so this one is the first shared tier's.
-    scope.countHit(core.memory.length, old.key)
+    // Fresh, and only refreshed ahead. Memory counts its own hits, so this is the first shared tier's, if any.
+    scope.countHit(core.stores.length > 0 ? core.memory.length : 0, old.key)
   } else {
     scope.tally.staleHits++
     const reason = revalidating ? 'revalidate' : paused ? 'error' : patience

@@ -8,6 +8,17 @@ import { mapTier } from '../support/map-tier.js'
 const redis = useRedis()
 const failing = () => vi.fn(() => Promise.reject(new Error('origin down')))
 
+it('answers with the fresh entry that was evicted while it is refreshed ahead', async () => {
+  const advance = fakeTime()
+  const cache = testCache({ ttl: 1000, jitter: 0, refreshAhead: 0.5, tiers: [{ type: 'memory', maxEntries: 1 }] })
+  const refresh = gatedLoader()
+  await cache.set('k', 'old')
+  await advance(600)
+  await cache.getOrSet('k', refresh.load)
+  await cache.set('other', 1)
+  expect([await cache.getOrSet('k', refresh.load), refresh.calls, cache.stats().hits]).toEqual(['old', 1, 2])
+})
+
 describe.each([
   ['memory', () => [{ type: 'memory' as const }]],
   ['a shared tier', () => [mapTier()]],
@@ -100,6 +111,19 @@ describe.each([
       await advance()
       expect(await cache.inspect('k')).toMatchObject({ value: 'new', remaining: 1000 })
       expect(cache.stats()).toMatchObject({ loads: 1, staleHits: 0, misses: 0, hits: 7 })
+    })
+
+    it('does not take an entry that a listener has just expired for a fresh one', async () => {
+      const { cache, advance } = await primed({ refreshAhead: 0.5, staleIfError: '1m' })
+      const refresh = gatedLoader()
+      await advance(600)
+      const stop = cache.on('hit', () => cache.expire('k'))
+      expect(await cache.getOrSet('k', refresh.load)).toBe('old')
+      stop()
+      const reading = cache.getOrSet('k', refresh.load)
+      refresh.finish('new')
+      await advance()
+      expect(await reading).toBe('new')
     })
 
     it.each([

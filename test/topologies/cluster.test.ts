@@ -142,6 +142,17 @@ describe('across slots', () => {
     expect(await commandsFor((key) => bare.set(key, 1), 250)).toEqual([2, 2, 2])
   })
 
+  test('a set that follows a deleteByTag survives it, also behind a write that waits for an earlier one', async () => {
+    const { bare } = await fleetOn({ cluster: cluster.urls() })
+    const keys = keysUpTo(400)
+    for (const [index, key] of keys.entries()) {
+      const earlier = [bare.deleteByTag('other'), bare.delete(key)]
+      for (let turn = 0; turn <= index % 12; turn++) await new Promise(setImmediate)
+      await Promise.all([...earlier, bare.deleteByTag(key), bare.set(key, 1, { tags: [key] })])
+    }
+    expect(await countHeld(bare, keys)).toBe(keys.length)
+  })
+
   test('a writer with no filter admits the keys that it wrote before it heard of one', async () => {
     const { proxies, table } = await proxyMasters()
     const client = own(new IOREDIS[0].Redis.Cluster([proxies[0].port], { lazyConnect: true, natMap: table }))

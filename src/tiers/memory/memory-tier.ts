@@ -10,6 +10,9 @@ import { Table } from './table.js'
 /** What an entry costs beyond its key and value, as `npm run bench -- memory` measures it. */
 const OVERHEAD = { lru: 150, s3fifo: 185 }
 
+/** V8 throws when a Map with more keys than this has turned over. */
+export const MAX_INDEXED = 2 ** 23
+
 /** One namespace's slots, by key. */
 export type Index = Map<string, number>
 
@@ -59,7 +62,7 @@ export class MemoryTier {
     const cost = size + this.overhead
     let old = index.get(entry.key)
     if (cost > maxBytes) return old === undefined ? undefined : this.remove(old)
-    while (this.bytes + cost - this.cost(old) > maxBytes) {
+    while (this.bytes + cost - this.cost(old) > maxBytes || (old === undefined && index.size >= MAX_INDEXED)) {
       const victim = eviction.victim()
       this.unindex(victim, victim !== old)
       table.free(victim)

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import type { MemoryTierOptions } from '../../../src/index.js'
+import { MAX_INDEXED } from '../../../src/tiers/memory/memory-tier.js'
 import { type TestCache, testCache } from '../../support/caches.js'
 import { fakeTime, times } from '../../support/in-step.js'
 
@@ -28,6 +29,14 @@ it('evicts the least recently used, as a list in order of use would', async () =
     },
   )
   await fc.assert(property, { seed: 1, numRuns: 100 })
+})
+
+it("evicts before one namespace's Map could overflow", async () => {
+  const cache = create({ maxEntries: 100 })
+  const { index } = (cache as any).scope.memory.front
+  Object.defineProperty(index, 'size', { get: () => MAX_INDEXED - 2 + [...index].length })
+  for (const key of 'abcc') await cache.set(key, key)
+  expect(await cache.getMany(['a', 'b', 'c'])).toEqual([undefined, 'b', 'c'])
 })
 
 describe.each(['lru', 's3fifo'] as const)('under %s', (eviction) => {
