@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache'
 type Internals = ReturnType<typeof LRUCache.unsafeExposeInternals<{}, {}>>
 
 const ONLY_KEY = 0
+const TOUCHES_AT_ONCE = 128
 
 /**
  * Numbered slots in order of last use; without `touch`, in order of arrival. Each slot holds a key and an item.
@@ -15,6 +16,9 @@ export class Queue<Key, Item> {
   readonly items: Item[]
   private readonly order: LRUCache<{}, {}>
   private readonly list: Internals
+  /** Slots that have yet to move. Moved together, their waits for the CPU's cache overlap. */
+  private readonly touched = new Int32Array(TOUCHES_AT_ONCE)
+  private touches = 0
 
   constructor(capacity: number) {
     this.order = new LRUCache({ max: capacity })
@@ -28,25 +32,34 @@ export class Queue<Key, Item> {
   }
 
   get oldest(): number {
+    this.catchUp()
     return this.list.head
   }
 
   /** Gives a new slot. There must be room. */
   add(): number {
+    this.catchUp()
     this.order.set(ONLY_KEY, true)
     this.index(undefined)
     return this.list.tail
   }
 
   touch(slot: number): void {
-    this.list.moveToTail(slot)
+    this.touched[this.touches] = slot
+    if (++this.touches === TOUCHES_AT_ONCE) this.catchUp()
   }
 
   remove(slot: number): void {
+    this.catchUp()
     // lru-cache wipes all of its slots when `delete` removes the last one; `pop` does not.
     if (this.order.size === 1) return void this.order.pop()
     this.index(slot)
     this.order.delete(ONLY_KEY)
+  }
+
+  private catchUp(): void {
+    for (let at = 0; at < this.touches; at++) this.list.moveToTail(this.touched[at] as number)
+    this.touches = 0
   }
 
   private index(slot: number | undefined): void {

@@ -4,6 +4,7 @@ import type { MemoryTierOptions } from '../../../src/index.js'
 import { MAX_INDEXED } from '../../../src/tiers/memory/memory-tier.js'
 import { type TestCache, testCache } from '../../support/caches.js'
 import { fakeTime, times } from '../../support/in-step.js'
+import { keysUpTo } from '../../support/rig.js'
 
 const create = (...tiers: Partial<MemoryTierOptions>[]) =>
   testCache({ jitter: 0, tiers: tiers.map((tier) => ({ type: 'memory', ...tier })) })
@@ -29,6 +30,17 @@ it('evicts the least recently used, as a list in order of use would', async () =
     },
   )
   await fc.assert(property, { seed: 1, numRuns: 100 })
+})
+
+it('keeps the order of use exact through a long run of hits', async () => {
+  const cache = create({ maxEntries: 300 })
+  const evicted: string[] = []
+  cache.on('evict', ({ key }) => evicted.push(key))
+  const keys = keysUpTo(300)
+  await cache.setMany(keys.map((key) => [key, 1]))
+  await cache.getMany(keys.toReversed())
+  await cache.namespace('other').setMany(keys.map((key) => [key, 1]))
+  expect(evicted).toEqual(keys.toReversed())
 })
 
 it("evicts before one namespace's Map could overflow", async () => {
