@@ -35,7 +35,9 @@ export class Pipe {
 
   /** Resets the connection, as a crashed peer would. `serverToo: false` lets held bytes still arrive. */
   reset(serverToo = true) {
-    if (!this.client.destroyed) this.client.resetAndDestroy()
+    // A socket that is shutting down cannot be reset. Node then never closes it, and spins at exit.
+    if (this.client.writableEnded) this.client.destroy()
+    else if (!this.client.destroyed) this.client.resetAndDestroy()
     if (!serverToo) return
     this.server.destroy()
     this.proxy.pipes.delete(this)
