@@ -63,10 +63,7 @@ export class MemoryTier {
     let old = index.get(entry.key)
     if (cost > maxBytes) return old === undefined ? undefined : this.remove(old)
     while (this.bytes + cost - this.cost(old) > maxBytes || (old === undefined && index.size >= MAX_INDEXED)) {
-      const victim = eviction.victim()
-      this.unindex(victim, victim !== old)
-      table.free(victim)
-      if (victim === old) old = undefined
+      if (this.evict(old) === old) old = undefined
     }
     const slot = old ?? this.vacancy()
     this.bytes += cost - this.cost(old)
@@ -89,11 +86,7 @@ export class MemoryTier {
     table.costs[slot] = this.cost(slot) + growth
     this.bytes += growth
     if (this.cost(slot) > maxBytes) this.remove(slot)
-    while (this.bytes > maxBytes) {
-      const victim = this.eviction.victim()
-      this.unindex(victim, true)
-      table.free(victim)
-    }
+    while (this.bytes > maxBytes) this.evict()
     return tree
   }
 
@@ -123,6 +116,14 @@ export class MemoryTier {
 
   private cost(slot: number | undefined): number {
     return slot === undefined ? 0 : (this.table.costs[slot] as number)
+  }
+
+  /** Frees the policy's victim, and gives its slot. An entry that is being `replaced` does not count as evicted. */
+  private evict(replaced?: number): number {
+    const victim = this.eviction.victim()
+    this.unindex(victim, victim !== replaced)
+    this.table.free(victim)
+    return victim
   }
 
   /** A slot for a new key. In a full tier it is the victim's own. */
