@@ -52,6 +52,17 @@ it("evicts before one namespace's Map could overflow", async () => {
 })
 
 describe.each(['lru', 's3fifo'] as const)('under %s', (eviction) => {
+  it('stays within maxBytes when hits alone make its values grow', async () => {
+    const cache = create({ maxBytes: 100_000, eviction })
+    const keys = keysUpTo(50)
+    const value = times(100, (n) => ({ n }))
+    await cache.setMany(keys.map((key) => [key, value]))
+    expect(held(cache).entries).toBe(50)
+    for (const key of keys) times(3, () => cache.peek(key))
+    expect(held(cache).entries).toBeLessThan(50)
+    expect(held(cache).bytes).toBeLessThanOrEqual(100_000)
+  })
+
   it('stays within both caps, serves only the last value, and ends with no bytes', async () => {
     const step = fc.tuple(
       fc.constantFrom('set', 'set', 'get', 'delete'),
