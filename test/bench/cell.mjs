@@ -109,8 +109,7 @@ let elapsed = 0
 let start
 
 async function counters() {
-  const { user, system } = process.cpuUsage()
-  return { calls: next, loads, nodeCpu: user + system, redisCpu: (await redisCpu()) * 1e6 }
+  return { calls: next, loads, redisCpu: (await redisCpu()) * 1e6 }
 }
 
 const STEPS = {
@@ -134,7 +133,6 @@ const STEPS = {
     return {
       rate: (calls / elapsed) * 1000,
       p99: latencies[Math.floor(latencies.length * 0.99)] * 1000,
-      nodeCpu: since('nodeCpu') / calls,
       redisCpu: since('redisCpu') / calls,
     }
   },

@@ -15,7 +15,6 @@ export interface Entrant {
 export interface Figures {
   rate: number
   p99: number
-  nodeCpu: number
   redisCpu: number
 }
 
