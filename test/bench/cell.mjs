@@ -66,9 +66,11 @@ let next = 0
 const latencies = []
 let deadline = 0
 let turnAt = 0
+// All callers stop together. If each waited for a timed call of its own, a turn would end with a long run of few callers.
+let running = false
 
 async function caller() {
-  for (;;) {
+  while (running) {
     const at = next++
     if (at % SAMPLE_EVERY !== 0) {
       verify(await call(at), at)
@@ -78,7 +80,7 @@ async function caller() {
     verify(await call(at), at)
     const endedAt = performance.now()
     if (latencies.length < 200_000) latencies.push(endedAt - startedAt)
-    if (endedAt > deadline) return
+    if (endedAt > deadline) running = false
     if (endedAt < turnAt) continue
     // Memory hits never leave the microtask queue, and a real service does.
     turnAt = endedAt + 10
@@ -116,6 +118,7 @@ const STEPS = {
   async run(milliseconds) {
     const startedAt = performance.now()
     deadline = startedAt + milliseconds
+    running = true
     await Promise.all(Array.from({ length: callers }, caller))
     elapsed += performance.now() - startedAt
   },
