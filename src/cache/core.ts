@@ -35,11 +35,11 @@ export class Core implements Host, MemoryOwner {
   readonly batches = new Set<Promise<unknown>>()
   readonly root: Scope
   /** Calls to shared tiers wait for this: the first connection, or this process's own `clear` or `deleteByTag`. */
-  barrier: Promise<unknown> | undefined
+  barrier: Promise<unknown> | undefined = undefined
   holdsProcess = false
   closed = false
-  private started: Promise<unknown> | undefined
-  private closing: Promise<void> | undefined
+  private started: Promise<unknown> | undefined = undefined
+  private closing: Promise<void> | undefined = undefined
 
   constructor(readonly settings: Settings) {
     this.prefix = prefixOf(settings.name ?? '')

@@ -50,17 +50,17 @@ export class Flight implements Ref {
   /** The revision of the process's marks when it last began to read or load. */
   born = 0
   /** The best value so far that is not good enough. */
-  old: Entry | undefined
+  old: Entry | undefined = undefined
   /** By store. */
-  tickets: (Ticket | undefined)[] | undefined
-  attempt: Attempt | undefined
+  tickets: (Ticket | undefined)[] | undefined = undefined
+  attempt: Attempt | undefined = undefined
   /** The context of the caller that started it. A tier's reply comes in somebody else's. */
   private readonly context: AsyncResource | undefined
   private waiters: Waiter[] = NOBODY
   private patience: Patience = 'revalidate'
   private missed = false
-  private deadline: NodeJS.Timeout | undefined
-  private softDeadline: NodeJS.Timeout | undefined
+  private deadline: NodeJS.Timeout | undefined = undefined
+  private softDeadline: NodeJS.Timeout | undefined = undefined
 
   constructor(
     readonly scope: Scope,

@@ -30,7 +30,7 @@ const LOADER_HINT = 'it gives the value when no tier has it'
 
 /** The `Cache` that users hold: it checks arguments, takes memory hits, and passes the rest on. `types.ts` documents it. */
 export class Handle {
-  private namespaces: Namespaces<Handle> | undefined
+  private namespaces: Namespaces<Handle> | undefined = undefined
   private readonly refreshAhead: number
 
   /** `given` has the entry options of a namespace that was asked for again with other ones. */

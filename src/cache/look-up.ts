@@ -36,11 +36,11 @@ class LookUp implements Question {
   readonly id: string
   readonly exclusive: boolean
   claims: boolean
-  seen: Buffer | undefined
+  seen: Buffer | undefined = undefined
   /** A slower tier's value may be copied into this one only under a ticket taken before it was read. */
   private readonly wantsTicket: boolean
   private first = true
-  private bell: Bell | undefined
+  private bell: Bell | undefined = undefined
   private callStart = 0
 
   constructor(

@@ -10,9 +10,9 @@ import type { LoadContext } from './types.js'
 
 /** One call of a loader, which `loadTimeout` may abort. */
 export class Attempt implements Abortable {
-  reason: Error | undefined
-  onAbort: (() => void) | undefined
-  private controller: AbortController | undefined
+  reason: Error | undefined = undefined
+  onAbort: (() => void) | undefined = undefined
+  private controller: AbortController | undefined = undefined
 
   constructor(readonly flights: readonly Flight[] = []) {}
 
@@ -85,8 +85,8 @@ async function count<T>(scope: Scope, keys: readonly Key[], loader: () => T | Pr
 
 /** A single `getOrSet` that memory could not answer: who waits, what for, and where it comes from. */
 export class Call implements Waiter, Demand, Source {
-  joinedWith: Waiter['joinedWith']
-  late: Waiter['late']
+  joinedWith: Waiter['joinedWith'] = undefined
+  late: Waiter['late'] = undefined
 
   constructor(
     readonly given: Key,

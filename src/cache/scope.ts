@@ -36,11 +36,11 @@ export class Scope {
   own: NamespaceSettings = {}
   policy: Policy = { ...ENTRY_DEFAULTS, given: {} }
   shared = false
-  schema: StandardSchemaV1 | undefined
-  limit: LoadLimit | undefined
-  filter: BloomGuard | undefined
+  schema: StandardSchemaV1 | undefined = undefined
+  limit: LoadLimit | undefined = undefined
+  filter: BloomGuard | undefined = undefined
   enabled = false
-  private ownLimit: LoadLimit | undefined
+  private ownLimit: LoadLimit | undefined = undefined
 
   constructor(
     readonly core: Core,

@@ -46,20 +46,20 @@ export interface Question extends Ref {
 /** What a shared tier knows of a key. */
 export class Reply {
   /** Valid, though perhaps stale. Its value is a tree. */
-  entry: Entry | undefined
+  entry: Entry | undefined = undefined
   /** That tree's text. */
   json = ''
   /** Whether it has boxes. */
   boxed = false
   /** A value of the entry that nobody holds, which saves a copy. */
-  spare: unknown
+  spare: unknown = undefined
   /** When it arrived, if that was a moment ago. */
-  time: number | undefined
+  time: number | undefined = undefined
   /** The bytes that were there, so that a claim can say "I know of these, and want to load all the same". */
-  seen: Buffer | undefined
-  ticket: Ticket | undefined
+  seen: Buffer | undefined = undefined
+  ticket: Ticket | undefined = undefined
   /** Another load holds the key, for at most this long unless it renews. */
-  busyFor: number | undefined
+  busyFor: number | undefined = undefined
   /** The tier cannot be asked about this key now. */
   down = false
 }

@@ -19,7 +19,7 @@ export class Label implements Windows {
   readonly marks: readonly string[]
   /** Heap that no entry has been charged for yet. */
   unbilled: number
-  private spelled: string | undefined
+  private spelled: string | undefined = undefined
 
   constructor(
     readonly space: Space,

@@ -14,8 +14,8 @@ export const NO_ARGUMENTS: readonly Argument[] = []
 /** One change of one key. It goes to the key's shard, and follows the key if that has moved. */
 export class Operation implements ChangeJob {
   /** Set if it invalidates. */
-  id: string | undefined
-  parcel: Parcel | undefined
+  id: string | undefined = undefined
+  parcel: Parcel | undefined = undefined
   bytes = 0
   token = ''
   private redirected = false

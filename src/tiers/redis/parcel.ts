@@ -15,7 +15,7 @@ export interface Dispatch {
 
 /** A value on its way into Redis. All those of one command travel in one argument, each as a frame. */
 export class Parcel {
-  private deflated: Buffer | undefined
+  private deflated: Buffer | undefined = undefined
 
   /** A fill has the stamp from when its load began. With no item, it removes the entry. */
   constructor(
