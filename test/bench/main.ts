@@ -1,4 +1,4 @@
-// npm run bench -- [section…] [--trace FILE]… [--only REGEX] [--rounds N] [--seconds N] [--chart FILE]
+// npm run bench -- [section…] [--trace FILE]… [--only REGEX] [--rounds N] [--seconds N] [--warm-up N] [--chart FILE]
 import { execFileSync, execSync } from 'node:child_process'
 import { existsSync, writeFileSync } from 'node:fs'
 import { cpus } from 'node:os'
@@ -18,12 +18,18 @@ const { values: flags, positionals } = parseArgs({
   options: {
     rounds: { type: 'string', default: '3' },
     seconds: { type: 'string', default: '1' },
+    'warm-up': { type: 'string', default: '2' },
     only: { type: 'string' },
     chart: { type: 'string' },
     trace: { type: 'string', multiple: true, default: [] },
   },
 })
-const settings = { rounds: Number(flags.rounds), seconds: Number(flags.seconds), only: flags.only }
+const settings = {
+  rounds: Number(flags.rounds),
+  seconds: Number(flags.seconds),
+  warmUp: Number(flags['warm-up']),
+  only: flags.only,
+}
 const fromCaller = (path: string) => resolve(process.env.INIT_CWD ?? '.', path)
 
 const sections = {
@@ -40,8 +46,13 @@ const sections = {
   refusal: () => refusal(settings.rounds),
 }
 
-if (!positionals.every((name) => name in sections) || !(settings.rounds >= 1 && settings.seconds > 0)) {
-  console.error(`The sections are ${Object.keys(sections).join(', ')}. --rounds and --seconds take positive numbers.`)
+if (
+  !positionals.every((name) => name in sections) ||
+  !(settings.rounds >= 1 && settings.seconds > 0 && settings.warmUp > 0)
+) {
+  console.error(
+    `The sections are ${Object.keys(sections).join(', ')}. --rounds, --seconds and --warm-up take positive numbers.`,
+  )
   process.exit(2)
 }
 if (!existsSync(new URL('node_modules', import.meta.url)))

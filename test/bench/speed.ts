@@ -1,17 +1,16 @@
 import { median, printTable, short } from './table.js'
-import { type Entrant, type Figures, takeTurns } from './turns.js'
+import { type Entrant, type Figures, type Timing, takeTurns } from './turns.js'
 import { SECTIONS } from './workloads.mjs'
 
-export interface Settings {
+export interface Settings extends Timing {
   rounds: number
-  seconds: number
   only?: string
 }
 
 /** Each entrant's medians over the rounds. */
-async function measure(entrants: Entrant[], { rounds, seconds }: Settings) {
+async function measure(entrants: Entrant[], settings: Settings) {
   const runs: Figures[][] = []
-  for (let round = 0; round < rounds; round++) runs.push(await takeTurns(entrants, seconds))
+  for (let round = 0; round < settings.rounds; round++) runs.push(await takeTurns(entrants, settings))
   return entrants.map(({ contender }, index) => {
     const of = (field: keyof Figures) => median(runs.map((run) => run[index][field]))
     return { name: contender, rate: of('rate'), p99: of('p99'), redisCpu: of('redisCpu') }

@@ -12,6 +12,12 @@ export interface Entrant {
   script?: URL
 }
 
+/** In seconds, for each entrant. */
+export interface Timing {
+  seconds: number
+  warmUp: number
+}
+
 export interface Figures {
   rate: number
   p99: number
@@ -43,12 +49,12 @@ async function startCell({ workload, contender, script = new URL('cell.mjs', imp
   }
 }
 
-/** One round: fresh processes warm up, then run one at a time, in short turns, until each has had `seconds`. */
-export async function takeTurns(entrants: Entrant[], seconds: number) {
+/** One round: fresh processes warm up, then run one at a time in short turns, until each has had `seconds`. */
+export async function takeTurns(entrants: Entrant[], { seconds, warmUp }: Timing) {
   const cells: Awaited<ReturnType<typeof startCell>>[] = []
   try {
     for (const entrant of entrants) cells.push(await startCell(entrant))
-    for (const cell of cells) await cell.ask('run', seconds * 500)
+    for (const cell of cells) await cell.ask('run', warmUp * 1000)
     for (const cell of cells) await cell.ask('begin')
     for (let turn = 0; turn < (seconds * 1000) / TURN; turn++) for (const cell of cells) await cell.ask('run', TURN)
     return await Promise.all(cells.map((cell) => cell.ask('report')))
