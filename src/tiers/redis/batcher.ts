@@ -1,15 +1,12 @@
 import { now } from '../../runtime/clock.js'
 import { real, sleep } from '../../runtime/timers.js'
-import { Pen } from '../../values/pen.js'
 import { type Job, Lane } from '../lane.js'
 import type { Argument, Connection } from './connection.js'
-import type { Parcel } from './parcel.js'
+import { type Parcel, Shipment } from './parcel.js'
 import { CHANGE, Op, READ } from './scripts/entries.js'
 import type { Request, Shard } from './shard.js'
 
 const LIMITS = { chunk: 256, window: 2048, headStart: 32 }
-/** Shared by all commands, since ioredis copies an argument as it sends it. */
-const scratch = Buffer.allocUnsafe(128 * 1024)
 const LATE_TRIES = 3
 /** The server's deadline for a write is this share of the client's, so that it passes first. */
 const SERVER_SHARE = 0.85
@@ -100,8 +97,8 @@ export class Batcher {
     const args: Argument[] = ['', `${link.leases.term}`, '0', stamp, '']
     const subjects: string[] = []
     const time = now()
-    const dispatch = { time, stamp, shift: link.topology.home.clock.earliest() - time, maxTtl: link.settings.maxTtl }
-    const pen = new Pen(scratch)
+    const shipment = new Shipment(args, time, link.topology.home.clock.earliest() - time, link.settings.maxTtl, stamp)
+    const { frames, apart } = shipment
     let lines = ''
     let sets = false
     // Each argument costs both sides far more than its bytes, so keys share one, and a fill's token rides in its frame.
@@ -110,13 +107,13 @@ export class Batcher {
       lines += `${job.op}${job.key}\n`
       sets ||= job.op === Op.set
       if (job.id !== undefined) subjects.push(job.id)
-      if (job.op === Op.fill) pen.ascii(job.args[0] as string)
+      if (job.op === Op.fill) frames.ascii(job.args[0] as string)
       else for (const argument of job.args) args.push(argument)
-      job.parcel?.frame(pen, dispatch)
+      job.parcel?.frame(shipment)
     }
-    const bytes = pen.at
+    const bytes = frames.at + apart.at
     args[0] = lines
-    if (bytes > 0) args[4] = pen.written
+    if (bytes > 0) args[4] = frames.written
     if (sets) {
       const allowed = Math.floor(connection.limitFor(bytes) * SERVER_SHARE)
       args[2] = `${clock.earliest() + allowed}`

@@ -1,19 +1,35 @@
-import type { Pen } from '../../values/pen.js'
+import { Pen } from '../../values/pen.js'
 import { deflate, writeRecord } from '../../values/record.js'
 import type { Item } from '../store.js'
+import type { Argument } from './connection.js'
+import { APART } from './scripts/entries.js'
 
 const LENGTH_BYTES = 4
+/** Lua hashes every byte of an argument, and again of each piece cut from it. From here on that outweighs an argument. */
+const APART_ABOVE = 1024
 
-/** What all parcels of one command have in common. */
-export interface Dispatch {
-  readonly time: number
-  /** The fleet's clock minus the process's. */
-  readonly shift: number
-  readonly maxTtl: number
-  readonly stamp: string
+// Shared by all commands, since ioredis copies an argument as it sends it.
+const framesScratch = Buffer.allocUnsafe(64 * 1024)
+const apartScratch = Buffer.allocUnsafe(128 * 1024)
+
+/** The values of one command, and what they have in common. */
+export class Shipment {
+  /** One argument, with a frame for each value. */
+  readonly frames = new Pen(framesScratch)
+  /** The large entries, which each go in `args`. */
+  readonly apart = new Pen(apartScratch)
+
+  constructor(
+    readonly args: Argument[],
+    readonly time: number,
+    /** The fleet's clock minus the process's. */
+    readonly shift: number,
+    readonly maxTtl: number,
+    readonly stamp: string,
+  ) {}
 }
 
-/** A value on its way into Redis. All those of one command travel in one argument, each as a frame. */
+/** A value on its way into Redis. */
 export class Parcel {
   private deflated: Buffer | undefined = undefined
 
@@ -38,17 +54,23 @@ export class Parcel {
   }
 
   /** The time to live as digits (0 is for ever), a length, and the entry: none if it is no longer worth storing. */
-  frame(pen: Pen, { time, shift, maxTtl, stamp }: Dispatch): void {
+  frame({ frames, apart, args, time, shift, maxTtl, stamp }: Shipment): void {
     const { item, id } = this
     const goneAt = item === undefined || item.obsolete() ? time : item.entry.goneAtIn(time, maxTtl)
-    pen.number(goneAt === Infinity ? 0 : Math.max(0, goneAt - time))
+    frames.number(goneAt === Infinity ? 0 : Math.max(0, goneAt - time))
     // Lua's struct library reads a string up to a zero byte.
-    pen.bytes[pen.at - 1] = 0
-    const start = pen.skip(LENGTH_BYTES)
+    frames.bytes[frames.at - 1] = 0
+    const start = frames.skip(LENGTH_BYTES)
     if (item !== undefined && goneAt > time) {
+      const pen = this.bytes > APART_ABOVE ? apart : frames
+      const from = pen.at
       pen.ascii(this.stamp ?? stamp)
       writeRecord(pen, item, { id, shift, goneAt }, this.deflated)
+      if (pen === apart) {
+        args.push(apart.bytes.subarray(from, apart.at))
+        frames.ascii(APART)
+      }
     }
-    pen.bytes.writeUInt32LE(pen.at - start - LENGTH_BYTES, start)
+    frames.bytes.writeUInt32LE(frames.at - start - LENGTH_BYTES, start)
   }
 }

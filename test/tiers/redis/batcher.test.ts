@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { memoryAndRedis, testCache, uniqueName, useRedis } from '../../support/caches.js'
+import { gatedLoader } from '../../support/gate.js'
 import { times } from '../../support/in-step.js'
 import { TcpProxy } from '../../support/proxy.js'
 
@@ -34,6 +35,23 @@ describe('the calls of one tick', () => {
 
   it('go in two when there are enough for Redis to start on', async () => {
     expect(await commandsFor((cache) => Promise.all(times(100, (n) => cache.get(`row-${n}`))))).toBe(2)
+  })
+
+  it('keep their own values when large and small ones, fills and expiries are mixed', async () => {
+    const name = uniqueName()
+    const [writer, reader] = await redis.fleet(2, { name, tiers: memoryAndRedis(redis.server.url, { timeout: '5s' }) })
+    const sizes = [0, 1, 1021, 1022, 1023, 5000, 70_000, 200_000]
+    const valueOf = (n: number) => (n % 7 === 0 ? '*' : `${n % 10}`.repeat(sizes[n % sizes.length]))
+    const loaders = times(30, () => gatedLoader())
+    const loads = loaders.map(({ load }, n) => writer.getOrSet(`load${n}`, load))
+    await Promise.all(loaders.map(({ began }) => began))
+    const writes = times(30, async (n) => {
+      loaders[n].finish(valueOf(n))
+      await Promise.all([writer.set(`set${n}`, valueOf(n)), writer.expire(`other${n}`)])
+    })
+    await Promise.all([...loads, ...writes])
+    for (const kind of ['load', 'set'])
+      expect(await reader.getMany(times(30, (n) => `${kind}${n}`))).toEqual(times(30, valueOf))
   })
 
   it('are not stopped by one that Redis refuses', async () => {

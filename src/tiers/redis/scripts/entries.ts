@@ -33,6 +33,11 @@ export const Op = {
   discard: 'g',
 } as const
 
+/** In a frame, in place of an entry that travels as an argument of its own. */
+export const APART = '*'
+
+const code = (op: string): number => op.charCodeAt(0)
+
 export const Outcome = { refused: 0, done: 1, full: 2 } as const
 
 /**
@@ -51,11 +56,11 @@ if notAfter > 0 and now > notAfter then return finish(0) end
 -- A value set just after a clear, by a process that has not heard of it yet, is newer than that clear.
 local latest = epoch > 0 and int(epoch) .. ' ' .. int(head) .. ' ' or stamp
 
-local call, sub, unframe = redis.call, string.sub, struct.unpack
+local call, byte, sub, unframe = redis.call, string.byte, string.sub, struct.unpack
 local results, changed, woken = {}, {}, {}
 local term = string.format('%013d%013d', now, now + lease)
 
-local function isLease(bytes) return #bytes >= ${LEASE_LENGTH} and string.byte(bytes) == 76 end
+local function isLease(bytes) return #bytes >= ${LEASE_LENGTH} and byte(bytes) == 76 end
 
 local function read(key)
   local bytes = redis.pcall('GET', key)
@@ -89,7 +94,7 @@ end
 local function holds(key, holder, ending)
   local held = call('GETRANGE', key, '0', '${LEASE_LENGTH - 1}')
   if sub(held, 2, ${TOKEN_LENGTH + 1}) ~= holder or not isLease(held) then return false end
-  if ending and string.byte(held, ${LEASE_LENGTH}) == 119 then woken[#woken + 1] = key end
+  if ending and byte(held, ${LEASE_LENGTH}) == 119 then woken[#woken + 1] = key end
   return true
 end
 
@@ -123,55 +128,49 @@ local function claim(key, seen)
   return 1
 end
 
-local operations = {
-  s = function(key)
-    local ttl, record
-    ttl, record, frameAt = unframe('<sI4c0', frames, frameAt)
-    changed[#changed + 1] = key
-    return store(key, (latest == stamp or record == '') and record or latest .. sub(record, #stamp + 1), ttl)
-  end,
-  d = function(key)
-    changed[#changed + 1] = key
-    return store(key, '')
-  end,
-  x = function(key)
-    local time = take()
-    local _, entry = read(key)
-    changed[#changed + 1] = key
-    rewrite(key, (entry == '' or sub(entry, 1, 1) == 'X') and entry or 'X' .. time .. ' ' .. entry)
-    return 1
-  end,
-  c = claim,
-  C = function(key) return claim(key, take()) end,
-  f = function(key)
-    local holder, ttl, bytes
-    holder, ttl, bytes, frameAt = unframe('<c${TOKEN_LENGTH}sI4c0', frames, frameAt)
-    return holds(key, holder, true) and store(key, bytes, ttl) or 0
-  end,
-  n = function(key)
-    if not holds(key, take()) then return 0 end
-    call('SETRANGE', key, ${TOKEN_LENGTH + 1}, term)
-    outlast(key)
-    return 1
-  end,
-  r = function(key)
-    if not holds(key, take(), true) then return 0 end
-    rewrite(key, (select(2, read(key))))
-    return 1
-  end,
-  g = function(key)
-    local seen = take()
-    return call('GETRANGE', key, 0, ${SEEN_LENGTH - 1}) == seen and store(key, '') or 0
-  end,
-}
-
+-- One chain of branches, since a function for each operation would be built anew on every run.
 local find, lineAt, done = string.find, 1, 0
 local function run()
   while lineAt < #lines do
     local from = lineAt
     lineAt = (find(lines, '\\n', from, true) or #lines) + 1
     done = done + 1
-    results[done] = operations[sub(lines, from, from)](sub(lines, from + 1, lineAt - 2))
+    local op, key, result = byte(lines, from), sub(lines, from + 1, lineAt - 2), 1
+    if op == ${code(Op.claim)} then
+      result = claim(key)
+    elseif op == ${code(Op.fill)} then
+      local holder, ttl, entry
+      holder, ttl, entry, frameAt = unframe('<c${TOKEN_LENGTH}sI4c0', frames, frameAt)
+      if entry == '${APART}' then entry = take() end
+      result = holds(key, holder, true) and store(key, entry, ttl) or 0
+    elseif op == ${code(Op.set)} then
+      local ttl, entry
+      ttl, entry, frameAt = unframe('<sI4c0', frames, frameAt)
+      if entry == '${APART}' then entry = take() end
+      changed[#changed + 1] = key
+      result = store(key, (latest == stamp or entry == '') and entry or latest .. sub(entry, #stamp + 1), ttl)
+    elseif op == ${code(Op.delete)} then
+      changed[#changed + 1] = key
+      call('DEL', key)
+    elseif op == ${code(Op.expire)} then
+      local time = take()
+      local _, entry = read(key)
+      changed[#changed + 1] = key
+      rewrite(key, (entry == '' or sub(entry, 1, 1) == 'X') and entry or 'X' .. time .. ' ' .. entry)
+    elseif op == ${code(Op.claimOver)} then
+      result = claim(key, take())
+    elseif op == ${code(Op.discard)} then
+      local seen = take()
+      result = call('GETRANGE', key, 0, ${SEEN_LENGTH - 1}) == seen and store(key, '') or 0
+    elseif not holds(key, take(), op == ${code(Op.release)}) then
+      result = 0
+    elseif op == ${code(Op.release)} then
+      rewrite(key, (select(2, read(key))))
+    else
+      call('SETRANGE', key, ${TOKEN_LENGTH + 1}, term)
+      outlast(key)
+    end
+    results[done] = result
   end
 end
 -- An operation that fails does not stop the others.

@@ -1,3 +1,5 @@
+import { PROCESS_LENGTH } from '../envelope.js'
+
 /** The keys that every writing script starts with: the shard's feed, this process's witness, and the ledger. */
 export const PRELUDE_KEYS = 3
 export const WITNESS_LIFE = 3_600_000
@@ -19,7 +21,7 @@ local function failed(reply) return type(reply) == 'table' and reply.err end
 
 -- The witness is this process's name and the serial of its last write. A command from before that was given up on, and
 -- has turned up late on an old connection.
-local process = string.match(witness, '%w+$') .. ' '
+local process = string.sub(witness, -${PROCESS_LENGTH}) .. ' '
 local testimony = redis.pcall('GET', witness)
 testimony = type(testimony) == 'string' and tonumber(string.match(testimony, '^' .. process .. '(%d+)$') or '')
 if testimony and testimony > serial then return redis.error_reply('LATE this command was given up on') end
