@@ -7,8 +7,8 @@ test.each([
   {
     guard: 'the lease check',
     file: 'tiers/redis/scripts/entries.ts',
-    from: 'return holds(key, holder, true) and store(',
-    to: 'holds(key, holder, true) return store(',
+    from: 'result = holds(key, holder, true) and store(',
+    to: 'holds(key, holder, true) result = store(',
     only: ['slow'],
     broken: /^G[238]/,
   },
