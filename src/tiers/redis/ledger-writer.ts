@@ -1,16 +1,60 @@
 import { ignore } from '../../runtime/errors.js'
+import { type Job, Lane } from '../lane.js'
 import type { Link } from './link.js'
 import { AMEND, ANNOUNCE, MARK } from './scripts/ledger.js'
 import type { Shard } from './shard.js'
 
 const MARKS_AT_ONCE = 500
 
-/** Changes the ledger. Each method gives `false` if the home shard was not reached. */
+/** `false` if the home shard was not reached. `everywhere` is false if some other shard still has to be told. */
+type Reach = { everywhere: boolean } | false
+
+interface Marking extends Job<Reach> {
+  readonly marks: readonly string[]
+}
+
+/** Changes the ledger. */
 export class LedgerWriter {
+  private readonly lane = new Lane<Marking, Reach>(
+    async (jobs) => {
+      const reach = await this.record([...new Set(jobs.flatMap((job) => job.marks))])
+      return jobs.map(() => reach)
+    },
+    { chunk: MARKS_AT_ONCE, window: 4 * MARKS_AT_ONCE },
+  )
+
   constructor(private readonly link: Link) {}
 
-  /** `everywhere` is false if some other shard still has to be told. */
-  async mark(marks: readonly string[]): Promise<{ everywhere: boolean } | false> {
+  /** The calls of one tick share a command. */
+  mark(marks: readonly string[]): Promise<Reach> {
+    return new Promise((resolve) => this.lane.add({ marks, done: (reach) => resolve(reach ?? false) }))
+  }
+
+  /** Changes a setting. */
+  async amend(name: string, on: boolean): Promise<Reach> {
+    const { ledger, topology } = this.link
+    if (topology.home.pulse.broken) return false
+    try {
+      await topology.home.run(AMEND, () => ({ args: [name, on ? '1' : '0'] }))
+      const [everywhere] = await Promise.all([this.tellOthers('ledger', ''), ledger.current()])
+      return { everywhere }
+    } catch {
+      return false
+    }
+  }
+
+  /** Starts a new epoch, which invalidates every entry and filter. */
+  reset(): Promise<Reach> {
+    return this.amend('', true)
+  }
+
+  /** Tells the listeners of one shard's feed to fetch the ledger. */
+  async notify(shard: Shard, kind = 'ledger', body = ''): Promise<boolean> {
+    if (shard.pulse.broken) return false
+    return (await shard.run(ANNOUNCE, () => ({ args: [kind, body] })).catch(ignore)) !== undefined
+  }
+
+  private async record(marks: readonly string[]): Promise<Reach> {
     const { ledger, topology } = this.link
     let everywhere = true
     try {
@@ -28,30 +72,6 @@ export class LedgerWriter {
     } catch {
       return false
     }
-  }
-
-  /** Changes a setting. */
-  async amend(name: string, on: boolean): Promise<{ everywhere: boolean } | false> {
-    const { ledger, topology } = this.link
-    if (topology.home.pulse.broken) return false
-    try {
-      await topology.home.run(AMEND, () => ({ args: [name, on ? '1' : '0'] }))
-      const [everywhere] = await Promise.all([this.tellOthers('ledger', ''), ledger.current()])
-      return { everywhere }
-    } catch {
-      return false
-    }
-  }
-
-  /** Starts a new epoch, which invalidates every entry and filter. */
-  reset(): Promise<{ everywhere: boolean } | false> {
-    return this.amend('', true)
-  }
-
-  /** Tells the listeners of one shard's feed to fetch the ledger. */
-  async notify(shard: Shard, kind = 'ledger', body = ''): Promise<boolean> {
-    if (shard.pulse.broken) return false
-    return (await shard.run(ANNOUNCE, () => ({ args: [kind, body] })).catch(ignore)) !== undefined
   }
 
   /** With every feed carrying every change, a shard's keys stay safe to serve while the home shard is down. */

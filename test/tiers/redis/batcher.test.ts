@@ -27,6 +27,7 @@ describe('the calls of one tick', () => {
     ['get', 1, (cache, key) => cache.get(key)],
     ['set', 1, (cache, key) => cache.set(key, 1)],
     ['delete', 1, (cache, key) => cache.delete(key)],
+    ['deleteByTag', 1, (cache, key) => cache.deleteByTag(`tag:${key}`)],
     ['getOrSet', 2, (cache, key) => cache.getOrSet(key, async () => 1)],
   ])('to %s, in any namespaces, become %i command(s)', async (_, commands, call) => {
     const work = (cache) => Promise.all(times(32, (n) => call(cache.namespace(`n${n % 4}`), `row-${n}`)))
