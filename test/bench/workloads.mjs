@@ -71,6 +71,7 @@ export const SECTIONS = {
     'Redis hit, 10 kB': { ...redis, ...sized('10 kB'), peers: QUICKEST },
     'Redis hit, 1 MB, 4 callers': { ...redis, ...sized('1 MB'), callers: 4, peers: QUICKEST },
     'Redis hit, two Dates a row': { ...redis, value: 'dates', peers: QUICKEST },
+    'Redis hit, per-call options': { ...redis, way: 'options', peers: [] },
     'Redis hit, tagged': { ...redis, way: 'tags', peers: [] },
     'Redis hit, 1 ms of delay each way': { ...redis, delay: true, peers: QUICKEST },
     'Redis hit, Cluster of three': { ...redis, cluster: true, peers: [] },
