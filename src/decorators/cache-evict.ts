@@ -54,12 +54,16 @@ export function cacheEvict<
   const { key, tags, all, when } = parse(evictSchema, options, '@cacheEvict options')
 
   // Worked out before the method runs: it may change its arguments, and a bad key should stop it from writing.
-  const plan = (self: unknown, args: unknown[]): (() => Promise<SyncResult[]>) => {
+  const plan = (self: unknown, args: unknown[]): (() => Promise<unknown>) => {
     const target = cacheOf(self)
-    const keys = key ? [key.apply(self, args)].flat().map(checkKey) : []
+    const named: unknown = key ? key.apply(self, args) : []
+    const keys = Array.isArray(named) ? Array.from(named, checkKey) : checkKey(named)
+    const deleteKeys = (): Promise<SyncResult> =>
+      typeof keys === 'string' ? target.delete(keys) : target.deleteMany(keys)
+    if (tags === undefined && !all) return deleteKeys
     const tagged: string[] = typeof tags === 'function' ? tags.apply(self, args) : (tags ?? [])
     marksOfTags(tagged)
-    return () => Promise.all([target.deleteMany(keys), target.deleteByTag(tagged), ...(all ? [target.clear()] : [])])
+    return () => Promise.all([deleteKeys(), target.deleteByTag(tagged), ...(all ? [target.clear()] : [])])
   }
 
   return decorator(
