@@ -49,10 +49,15 @@ export class Label implements Windows {
 export class Space {
   readonly lineage: readonly string[]
   private last: Label
+  /** The label last read from a tier, and its text there. */
+  private lastRead: Label
+  private lastText: string
 
   constructor(readonly path: string) {
     this.lineage = lineageOf(path)
     this.last = new Label(this, NO_WINDOWS, [])
+    this.lastRead = this.last
+    this.lastText = this.last.text
   }
 
   label(windows: Windows, tags: readonly string[]): Label {
@@ -69,17 +74,19 @@ export class Space {
 
   /** The label stored at `bytes[start, end)`. Throws if it is none. */
   readLabel(bytes: Buffer, start: number, end: number): Label {
-    const { text } = this.last
+    const text = this.lastText
     let same = text.length === end - start
     for (let at = 0; same && at < text.length; at++) {
       const byte = bytes[start + at] as number
       same = byte < 0x80 && byte === text.charCodeAt(at)
     }
-    if (same) return this.last
-    const [revalidate, ifError, refreshAhead, ...tags] = JSON.parse(bytes.toString('utf8', start, end))
-    return this.label(
-      { staleWhileRevalidate: revalidate ?? Infinity, staleIfError: ifError ?? Infinity, refreshAhead },
-      tags,
-    )
+    if (same) return this.lastRead
+    const stored = bytes.toString('utf8', start, end)
+    const parts = JSON.parse(stored)
+    const [revalidate, ifError, refreshAhead] = parts
+    const windows = { staleWhileRevalidate: revalidate ?? Infinity, staleIfError: ifError ?? Infinity, refreshAhead }
+    this.lastRead = this.label(windows, parts.slice(3))
+    this.lastText = stored
+    return this.lastRead
   }
 }

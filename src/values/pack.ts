@@ -11,7 +11,8 @@ const MAX_DEPTH = 256
 
 /** Whether a tree's text has boxes. Without any, the tree is the value itself. */
 export function hasBoxes(json: string): boolean {
-  return json.includes('{"$":')
+  // A search stops at each match of its first character, so the rare one goes first.
+  return json.includes('$":') && json.includes('{"$":')
 }
 
 /** Thrown from deep inside a value. Each container adds its step on the way out. */
