@@ -8,9 +8,9 @@ const LENGTH_BYTES = 4
 /** Lua hashes every byte of an argument, and again of each piece cut from it. From here on that outweighs an argument. */
 const APART_ABOVE = 1024
 
-// Shared by all commands, since ioredis copies an argument as it sends it.
-const framesScratch = Buffer.allocUnsafe(64 * 1024)
-const apartScratch = Buffer.allocUnsafe(128 * 1024)
+// Shared by all commands, since ioredis copies an argument as it sends it. A full command of large values fits.
+const framesScratch = Buffer.allocUnsafe(128 * 1024)
+const apartScratch = Buffer.allocUnsafe(768 * 1024)
 
 /** The values of one command, and what they have in common. */
 export class Shipment {
