@@ -4,15 +4,20 @@ import { median, printTable } from './table.js'
 const cell = (input: object) =>
   inOwnProcess('footprint-cell.mjs', { churn: 1, eviction: 'lru', ...input }, '--expose-gc')
 
-export async function footprint() {
+export async function footprint(rounds: number) {
   const overheads: (string | number)[][] = []
   const importTimes: number[] = []
   for (const entries of [10_000, 100_000, 1_000_000]) {
     const row = [entries.toLocaleString('en')]
     for (const more of [{}, { churn: 3 }, { churn: 3, eviction: 's3fifo' }]) {
-      const { bytes, keyBytes, importTime } = await cell({ entries, ...more })
-      row.push(((bytes - keyBytes) / entries).toFixed(0))
-      importTimes.push(importTime)
+      // The compiler's own garbage can move one run by 200 kB.
+      const runs: number[] = []
+      for (let round = 0; round < rounds; round++) {
+        const { bytes, keyBytes, importTime } = await cell({ entries, ...more })
+        runs.push((bytes - keyBytes) / entries)
+        importTimes.push(importTime)
+      }
+      row.push(median(runs).toFixed(0))
     }
     overheads.push(row)
   }

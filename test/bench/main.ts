@@ -41,7 +41,7 @@ const sections = {
   ways: () => speed('ways', settings),
   wide: () => speed('wide', settings),
   behaviour,
-  memory: footprint,
+  memory: () => footprint(settings.rounds),
   compression: () => compression(settings.seconds),
   refusal: () => refusal(settings.rounds),
 }

@@ -8,7 +8,7 @@ import { Sweeper } from './sweeper.js'
 import { Table } from './table.js'
 
 /** What an entry costs beyond its key and value, as `npm run bench -- memory` measures it. */
-const OVERHEAD = { lru: 150, s3fifo: 185 }
+const OVERHEAD = { lru: 150, s3fifo: 163 }
 
 /** V8 throws when a Map with more keys than this has turned over. */
 export const MAX_INDEXED = 2 ** 23

@@ -6,7 +6,7 @@ const ONLY_KEY = 0
 const TOUCHES_AT_ONCE = 128
 
 /**
- * Numbered slots in order of last use; without `touch`, in order of arrival. Each slot holds a key and an item.
+ * Numbered slots in order of last use. Each slot holds a key and an item.
  *
  * This is lru-cache's list without its index. Each namespace has an index of its own, so that a hit builds no string,
  * and a second one would cost up to 110 bytes an entry. Slots are among its internals, so its version is pinned.

@@ -1,11 +1,10 @@
 import { hashPair } from '../../values/hash.js'
 import type { Eviction } from './eviction.js'
-import { Queue } from './queue.js'
+import { Probation } from './probation.js'
 import type { Table } from './table.js'
 
 const PROBATION_SHARE = 0.1
 const MAX_USES = 3
-const IN_MAIN = -1
 
 /**
  * S3-FIFO. A new entry waits in a small queue, and joins the main one only if it is read again there, or comes back
@@ -13,18 +12,14 @@ const IN_MAIN = -1
  * the entries that are on probation.
  */
 export class S3Fifo implements Eviction {
-  /** Its items are slots of the table. */
-  private readonly probation: Queue<never, number>
-  /** By slot: its place on probation. */
-  private readonly places: Int32Array
+  private readonly probation: Probation
   /** By slot: recent hits. */
   private readonly uses: Uint8Array
   /** Hashes of keys that left lately. Each stays until another lands on its place. */
   private readonly ghosts: Int32Array
 
   constructor(private readonly table: Table) {
-    this.probation = new Queue(table.capacity)
-    this.places = new Int32Array(table.capacity)
+    this.probation = new Probation(table.capacity)
     this.uses = new Uint8Array(table.capacity)
     this.ghosts = new Int32Array(Math.ceil(table.capacity * (1 - PROBATION_SHARE)))
   }
@@ -32,11 +27,8 @@ export class S3Fifo implements Eviction {
   admit(slot: number): void {
     const { ghosts, probation } = this
     const hash = this.hash(slot)
-    const returning = ghosts[hash % ghosts.length] === hash
-    const place = returning ? IN_MAIN : probation.add()
-    if (returning) ghosts[hash % ghosts.length] = 0
-    else probation.items[place] = slot
-    this.places[slot] = place
+    if (ghosts[hash % ghosts.length] === hash) ghosts[hash % ghosts.length] = 0
+    else probation.add(slot)
     this.uses[slot] = 0
   }
 
@@ -45,9 +37,9 @@ export class S3Fifo implements Eviction {
   }
 
   forget(slot: number): void {
+    if (this.probation.has(slot)) this.probation.remove(slot)
     // A hot key that expired or was invalidated keeps its standing when it is loaded again.
-    if (this.places[slot] === IN_MAIN) this.haunt(slot)
-    else this.endProbation(slot)
+    else this.haunt(slot)
   }
 
   victim(): number {
@@ -55,9 +47,9 @@ export class S3Fifo implements Eviction {
     const { order } = this.table
     for (;;) {
       const onProbation = probation.size >= order.size * PROBATION_SHARE
-      const slot = onProbation ? (probation.items[probation.oldest] as number) : order.oldest
-      if (onProbation) this.endProbation(slot)
-      if (this.places[slot] === IN_MAIN) {
+      const slot = onProbation ? probation.oldest : order.oldest
+      if (onProbation) probation.remove(slot)
+      if (!probation.has(slot)) {
         if (uses[slot] === 0) {
           if (onProbation) this.haunt(slot)
           return slot
@@ -66,11 +58,6 @@ export class S3Fifo implements Eviction {
       }
       order.touch(slot)
     }
-  }
-
-  private endProbation(slot: number): void {
-    this.probation.remove(this.places[slot] as number)
-    this.places[slot] = IN_MAIN
   }
 
   private haunt(slot: number): void {
