@@ -1,9 +1,9 @@
 import * as z from 'zod'
 import { classesSchema } from './class-options.js'
 import { overlay } from './entry-options.js'
-import { namespaceShape } from './namespace-options.js'
-import { parse, strict } from './parse.js'
-import { duration, label, readFlag, readSize, scalar } from './scalars.js'
+import { type BloomSettings, namespaceShape } from './namespace-options.js'
+import { oneOf, parse, strict } from './parse.js'
+import { duration, isOff, label, readFlag, readSize, scalar } from './scalars.js'
 import { connectionFault, isCustom, type TierSettings, tierSchema } from './tier-options.js'
 import type { CacheConfig } from './types.js'
 
@@ -16,9 +16,15 @@ const environmentShape = {
   maxValueBytes: scalar(readSize).optional(),
 }
 
+const off = scalar(() => false as const)
+const overridesSchema = strict({
+  ...environmentShape,
+  bloom: oneOf<BloomSettings | false | undefined>((input) => (isOff(input) ? off : namespaceShape.bloom)).optional(),
+})
+
 const configObject = strict({
   ...environmentShape,
-  environments: z.record(z.string(), strict(environmentShape), 'expected overrides by environment name').optional(),
+  environments: z.record(z.string(), overridesSchema, 'expected overrides by environment name').optional(),
   environment: z.string('expected the name of an environment').optional(),
 })
 
@@ -79,10 +85,12 @@ export function resolveConfig(input: unknown): Settings {
   const config = parse(configSchema, input, 'config')
   const { environments = {}, environment: _, ...base } = config
   const active = activeEnvironment(config)
-  const merged = overlay(base, active === undefined ? {} : (environments[active] ?? {}))
+  const { bloom = base.bloom, ...overrides } = (active === undefined ? undefined : environments[active]) ?? {}
+  const merged = overlay(base, overrides)
   const given = { TIERCACHE_ENABLED: process.env.TIERCACHE_ENABLED?.trim() || undefined }
   return {
     ...merged,
+    bloom: bloom || undefined,
     tiers: merged.tiers ?? [tierSchema.parse({ type: 'memory' })],
     maxLag: merged.maxLag ?? 5000,
     maxValueBytes: merged.maxValueBytes ?? 16 * 2 ** 20,

@@ -165,10 +165,15 @@ export interface EnvironmentConfig<T = unknown> extends NamespaceOptions<T> {
   maxValueBytes?: Size
 }
 
+interface BloomOverride {
+  /** A Bloom filter in place of the config's, or `false` for none. */
+  bloom?: BloomOptions | false
+}
+
 /** The argument of `createCache`. */
 export interface CacheConfig<T = unknown> extends EnvironmentConfig<T> {
   /** Overrides by environment name. */
-  environments?: Record<string, EnvironmentConfig<T>>
+  environments?: Record<string, Omit<EnvironmentConfig<T>, 'bloom'> & BloomOverride>
   /** The environment in force. Default `NODE_ENV`. */
   environment?: string | undefined
 }

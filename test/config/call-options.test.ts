@@ -11,11 +11,10 @@ function outcome(check, options) {
   }
 }
 
-const value = fc.constantFrom<unknown>(
-  ...[undefined, null, false, true, 0, 0.5, 1500.2, -1, Number.NaN, Infinity],
-  ...['1m', ' 2 Days', '300', '10%', 'off', 'forever', 'Process', ''],
-  ...[[], ['a'], [''], { add: ['1s', '2s'] }, { add: ['2s', '1s'] }, () => 1],
-)
+const primitives = [undefined, null, false, true, 0, 0.5, 1500.2, -1, Number.NaN, Infinity]
+const texts = ['1m', ' 2 Days', '300', '10%', 'off', 'forever', 'Process', '']
+const objects = [[], ['a'], [''], { add: ['1s', '2s'] }, { add: ['2s', '1s'] }, () => 1]
+const value = fc.constantFrom<unknown>(...primitives, ...texts, ...objects)
 
 it('gives what the schema gives, the first time and from memory', () => {
   const name = fc.constantFrom(...Object.keys(ENTRY_DEFAULTS), 'tll', 'constructor')

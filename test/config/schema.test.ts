@@ -226,6 +226,23 @@ describe('environments', () => {
     expect(refusal({ ...unset, environment: 'other' }).message).toContain('config: tiers[0]')
   })
 
+  it.each([
+    [false, 'loaded'],
+    [' Off', 'loaded'],
+    [undefined, null],
+    [{ capacity: 10, keys: () => ['k'] }, 'loaded'],
+  ])("with bloom: %j over the config's empty filter, a load gives %j", async (bloom, result) => {
+    const environments = { test: { bloom: bloom as false } }
+    const cache = testCache({ bloom: { capacity: 10, keys: () => [] }, environments, environment: 'test' })
+    await cache.ready()
+    expect(await cache.getOrSet('k', () => 'loaded')).toBe(result)
+  })
+
+  it("names the fault in an environment's filter", () => {
+    const { message } = refusal({ environments: { test: { bloom: { capacity: 0, keys: () => [] } } } })
+    expect(message).toMatch(/environments\.test\.bloom\.capacity: expected a whole number .* \(got 0\)/)
+  })
+
   it('ranks call, namespace, environment, config and default', async () => {
     const life = async (cache, options?) => {
       await cache.set('k', 1, options)
