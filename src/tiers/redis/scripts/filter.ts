@@ -48,17 +48,18 @@ local ids = take()
 for _, field in ipairs(redis.call('HKEYS', registry)) do
   local filter = open(field)
   if filter then
+    -- Only the offsets change from key to key.
+    local bitmap, bits, fields, format = bitmapOf(field), filter.bits, {}, string.format
+    for n = 0, 4 * filter.hashes - 1, 4 do fields[n + 1], fields[n + 2], fields[n + 3], fields[n + 4] = 'SET', 'u1', '', '1' end
     for i = at + 1, #ARGV - 2, 2 do
       -- The same walk as in protections/bloom/filter.ts. Redis numbers a byte's bits from the other end.
-      local index, step, fields = ARGV[i] % filter.bits, ARGV[i + 1] % filter.bits, {}
+      local index, step = ARGV[i] % bits, ARGV[i + 1] % bits
       for round = 1, filter.hashes do
-        local n = #fields
-        fields[n + 1], fields[n + 2], fields[n + 3], fields[n + 4] = 'SET', 'u1', int(bit.bxor(index, 7)), '1'
-        index, step = (index + step) % filter.bits, (step + round) % filter.bits
+        fields[4 * round - 1] = format('%d', bit.bxor(index, 7))
+        index, step = (index + step) % bits, (step + round) % bits
       end
-      for _, old in ipairs(redis.call('BITFIELD', bitmapOf(field), unpack(fields))) do
-        filter.set = filter.set + 1 - old
-      end
+      local old = redis.call('BITFIELD', bitmap, unpack(fields))
+      for round = 1, #old do filter.set = filter.set + 1 - old[round] end
     end
     save(field, filter)
   end
