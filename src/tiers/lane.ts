@@ -22,6 +22,8 @@ const WINDOW_BYTES = 4 * CHUNK_BYTES
 /** Gathers the jobs of one tick into as few commands as pay. */
 export class Lane<J extends Job<Result>, Result> {
   private readonly waiting: J[] = []
+  /** How many of `waiting` have been sent. Taking each from the front of a long array would move all the rest. */
+  private sent = 0
   private scheduled = false
   private jobsOut = 0
   private bytesOut = 0
@@ -53,11 +55,16 @@ export class Lane<J extends Job<Result>, Result> {
   private drain(): void {
     const { waiting, limits } = this
     while (waiting.length > 0 && this.jobsOut < limits.window && this.bytesOut < WINDOW_BYTES) {
-      let count = 0
+      const first = this.sent
+      const end = Math.min(first + limits.chunk, waiting.length)
       let bytes = 0
-      while (count < limits.chunk && count < waiting.length && bytes < CHUNK_BYTES)
-        bytes += waiting[count++]?.bytes ?? 0
-      this.dispatch(waiting.splice(0, count), bytes)
+      while (this.sent < end && bytes < CHUNK_BYTES) bytes += waiting[this.sent++]?.bytes ?? 0
+      const jobs = waiting.slice(first, this.sent)
+      if (2 * this.sent >= waiting.length) {
+        waiting.splice(0, this.sent)
+        this.sent = 0
+      }
+      this.dispatch(jobs, bytes)
     }
   }
 

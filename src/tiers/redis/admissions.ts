@@ -16,7 +16,11 @@ export function registryOf(link: Link, path: string): string {
 
 /** Adds keys to the shared Bloom filters, a tick at a time. */
 export class Admissions {
-  private readonly lane = new Lane<Admission, boolean>((jobs) => this.send(jobs), { chunk: 128, window: 1024, headStart: 32 })
+  private readonly lane = new Lane<Admission, boolean>((jobs) => this.send(jobs), {
+    chunk: 128,
+    window: 1024,
+    headStart: 32,
+  })
   private readonly underWay = new Set<Promise<boolean>>()
 
   constructor(private readonly link: Link) {}
