@@ -4,24 +4,27 @@ import { createRequire } from 'node:module'
 
 const Redis = createRequire(new URL('../../../package.json', import.meta.url))('ioredis')
 
-const SET = `for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i], 'PX', 300000) end
+// Numbers are given as text, which Redis need not print.
+const SET = `for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i], 'PX', '300000') end
 redis.call('PUBLISH', 'floor', table.concat(KEYS, ' ')) return {}`
 const CLAIM = `local found = {}
-for i, key in ipairs(KEYS) do found[i] = not redis.call('SET', key, 'lease', 'PX', 5000, 'NX') and redis.call('GET', key) end
+for i, key in ipairs(KEYS) do found[i] = not redis.call('SET', key, 'lease', 'PX', '5000', 'NX') and redis.call('GET', key) end
 return found`
 const FILL = `for i, key in ipairs(KEYS) do
-if redis.call('GET', key) == 'lease' then redis.call('SET', key, ARGV[i], 'PX', 300000) end end return {}`
+if redis.call('GET', key) == 'lease' then redis.call('SET', key, ARGV[i], 'PX', '300000') end end return {}`
 
-/** Sends a tick's calls in commands of 32, so that Redis works while Node decodes. */
+/** Sends calls as soon as there are 32, so that Redis works while Node makes the next, and the rest when the tick ends. */
 function batched(send) {
   const calls = []
   const flush = () => {
-    while (calls.length > 0) {
-      const chunk = calls.splice(0, 32)
-      send(chunk).then((replies) => chunk.forEach((call, index) => call.resolve(replies[index])))
-    }
+    const chunk = calls.splice(0)
+    if (chunk.length > 0) send(chunk).then((replies) => chunk.forEach((call, index) => call.resolve(replies[index])))
   }
-  return (key, json) => new Promise((resolve) => calls.push({ key, json, resolve }) === 1 && process.nextTick(flush))
+  return (key, json) =>
+    new Promise((resolve) => {
+      if (calls.push({ key, json, resolve }) === 32) flush()
+      else if (calls.length === 1) process.nextTick(flush)
+    })
 }
 
 export default async function open({ workload, memory, url, origin }) {
@@ -57,6 +60,7 @@ export default async function open({ workload, memory, url, origin }) {
     return value
   }
   const fetch = (key) => get(key).then(JSON.parse)
+  const fetchMany = async (keys) => (await redis.mget(keys)).map((json) => JSON.parse(json))
   const fetchAndKeep = async (key) => {
     const value = JSON.parse(await get(key))
     keep(key, value)
@@ -64,7 +68,11 @@ export default async function open({ workload, memory, url, origin }) {
   }
   return {
     read: { miss: load, mixed: (key) => recall(key) ?? fetchAndKeep(key) }[workload.op] ?? fetch,
-    readMany: async (keys) => (await redis.mget(keys)).map((json) => JSON.parse(json)),
+    // In two halves, so that Redis finds the second while Node parses the first.
+    async readMany(keys) {
+      const [first, second] = [fetchMany(keys.slice(0, keys.length / 2)), fetchMany(keys.slice(keys.length / 2))]
+      return (await first).concat(await second)
+    },
     write,
     fill: write,
   }
