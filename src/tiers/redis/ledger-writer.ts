@@ -4,30 +4,36 @@ import type { Link } from './link.js'
 import { AMEND, ANNOUNCE, MARK } from './scripts/ledger.js'
 import type { Shard } from './shard.js'
 
-const MARKS_AT_ONCE = 500
+/** The window is wide because reads wait for this process's marks, and Redis takes little time over one. */
+const LIMITS = { chunk: 500, window: 16_000 }
 
 /** `false` if the home shard was not reached. `everywhere` is false if some other shard still has to be told. */
 type Reach = { everywhere: boolean } | false
 
 interface Marking extends Job<Reach> {
-  readonly marks: readonly string[]
+  readonly mark: string
 }
 
 /** Changes the ledger. */
 export class LedgerWriter {
-  private readonly lane = new Lane<Marking, Reach>(
-    async (jobs) => {
-      const reach = await this.record([...new Set(jobs.flatMap((job) => job.marks))])
-      return jobs.map(() => reach)
-    },
-    { chunk: MARKS_AT_ONCE, window: 4 * MARKS_AT_ONCE },
-  )
+  private readonly lane = new Lane<Marking, Reach>(async (jobs) => {
+    const reach = await this.record([...new Set(jobs.map((job) => job.mark))])
+    return jobs.map(() => reach)
+  }, LIMITS)
 
   constructor(private readonly link: Link) {}
 
-  /** The calls of one tick share a command. */
+  /** The marks of one tick share commands, whichever calls they come from. There must be at least one. */
   mark(marks: readonly string[]): Promise<Reach> {
-    return new Promise((resolve) => this.lane.add({ marks, done: (reach) => resolve(reach ?? false) }))
+    return new Promise((resolve) => {
+      let left = marks.length
+      let least: Reach = { everywhere: true }
+      const done = (reach: Reach | undefined): void => {
+        if (least && !(reach && reach.everywhere)) least = reach ?? false
+        if (--left === 0) resolve(least)
+      }
+      for (const mark of marks) this.lane.add({ mark, bytes: mark.length, done })
+    })
   }
 
   /** Changes a setting. */
@@ -54,20 +60,15 @@ export class LedgerWriter {
     return (await shard.run(ANNOUNCE, () => ({ args: [kind, body] })).catch(ignore)) !== undefined
   }
 
-  private async record(marks: readonly string[]): Promise<Reach> {
+  private async record(subjects: string[]): Promise<Reach> {
     const { ledger, topology } = this.link
-    let everywhere = true
+    if (topology.home.pulse.broken) return false
     try {
-      for (let start = 0; start < marks.length; start += MARKS_AT_ONCE) {
-        if (topology.home.pulse.broken) return false
-        const subjects = marks.slice(start, start + MARKS_AT_ONCE)
-        const body = String(
-          await topology.home.run(MARK, () => ({ args: subjects, invalidation: { kind: 'mark', subjects } })),
-        )
-        ledger.hearMarks(body, true)
-        const [told] = await Promise.all([this.tellOthers('marks', body), ledger.current()])
-        everywhere &&= told
-      }
+      const body = String(
+        await topology.home.run(MARK, () => ({ args: subjects, invalidation: { kind: 'mark', subjects } })),
+      )
+      ledger.hearMarks(body, true)
+      const [everywhere] = await Promise.all([this.tellOthers('marks', body), ledger.current()])
       return { everywhere }
     } catch {
       return false
