@@ -1,11 +1,11 @@
 import type { Settings } from '../config/schema.js'
 import { customSettings, isCustom } from '../config/tier-options.js'
 import type { CacheError } from '../runtime/errors.js'
-import { atMost } from '../runtime/timers.js'
 import { CustomStore } from '../tiers/custom/custom-store.js'
 import { type MemoryOwner, MemoryTier } from '../tiers/memory/memory-tier.js'
 import { RedisStore } from '../tiers/redis/redis-store.js'
 import type { Fleet, Host, Store } from '../tiers/store.js'
+import { Watchdog } from '../tiers/watchdog.js'
 import type { Entry } from '../values/entry.js'
 import { keyOfId, pathOfId, prefixOf, ROOT_PATH } from '../values/keys.js'
 import { Kinds } from '../values/kinds.js'
@@ -14,7 +14,7 @@ import { Events } from './events.js'
 import { Scope } from './scope.js'
 import { Validity } from './validity.js'
 
-/** How long `close` waits for invalidations that are under way. */
+/** How long `close` waits for the next of the invalidations that are under way to land. */
 const DRAIN_TIME = 1000
 
 /** What all namespaces of a cache share: its tiers, and what those tell it. */
@@ -36,6 +36,8 @@ export class Core implements Host, MemoryOwner {
   readonly root: Scope
   /** Calls to shared tiers wait for this: the first connection, or this process's own `clear` or `deleteByTag`. */
   barrier: Promise<unknown> | undefined = undefined
+  /** A shared tier has taken an invalidation since `close` last looked. */
+  progressed = false
   holdsProcess = false
   closed = false
   private started: Promise<unknown> | undefined = undefined
@@ -184,7 +186,12 @@ export class Core implements Host, MemoryOwner {
     }
     for (const tier of this.memory) tier.close()
     if (this.stores.length === 0) return
-    await atMost(DRAIN_TIME, Promise.allSettled(underWay))
+    const drained = Promise.allSettled(underWay)
+    const watchdog = new Watchdog(DRAIN_TIME)
+    do {
+      this.progressed = false
+      await watchdog.atMost(DRAIN_TIME, drained)
+    } while (this.progressed)
     this.batches.clear()
     // What a slower tier replays as it closes is passed on to the faster ones.
     for (const store of this.stores.toReversed()) await store.close()

@@ -30,6 +30,7 @@ async function spread(scope: Scope, marks: readonly string[]): Promise<SyncResul
     const start = startCall(scope)
     const reached = await store.mark(marks)
     endCall(scope, store, 'mark', start, reached)
+    scope.core.progressed ||= reached
     synced &&= reached
   }
   return { synced }

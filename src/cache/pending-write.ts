@@ -102,6 +102,7 @@ export class PendingWrite implements Ref {
     const start = startCall(scope)
     const next = (reached: boolean): void => {
       endCall(scope, store, 'write', start, reached)
+      scope.core.progressed ||= reached
       this.step(index - 1, synced && reached)
     }
     store.write(this, this.change, start > 0 ? AsyncResource.bind(next) : next)
