@@ -50,3 +50,12 @@ it.each([
   writer.proxy.heal()
   expect((await Promise.all(calls)).every(({ synced }) => synced)).toBe(true)
 })
+
+it('a deleteByTag is not synced if only its first commands land', async () => {
+  const { writer } = await distant(0)
+  writer.proxy.tap = (_, chunk, direction) => {
+    if (direction === 'up' && /k199\d\d/.test(String(chunk))) writer.proxy.cut()
+  }
+  expect(await writer.deleteByTag(keysUpTo(20_000))).toEqual({ synced: false })
+  expect(writer.stats().tiers.redis.held).toBeGreaterThanOrEqual(20_000)
+})
