@@ -2,9 +2,6 @@
 import { VALUES } from './values.mjs'
 
 const { value, entries, churn, eviction } = JSON.parse(process.argv[2])
-const startedAt = performance.now()
-const { createCache } = await import('../../dist/index.js')
-const importTime = performance.now() - startedAt
 
 function held() {
   globalThis.gc()
@@ -14,6 +11,15 @@ function held() {
 }
 
 const keyOf = (id) => JSON.parse(`"product:${1e7 + id}"`)
+// Weighed first, while the heap holds nothing else that could be freed meanwhile.
+const empty = held()
+const keys = Array.from({ length: entries }, (_, id) => keyOf(id))
+const keyBytes = held() - empty - 8 * keys.length
+
+const startedAt = performance.now()
+const { createCache } = await import('../../dist/index.js')
+const importTime = performance.now() - startedAt
+
 async function filled(count) {
   const cache = createCache({ tiers: [{ type: 'memory', maxEntries: count, maxBytes: '8 GB', eviction }] })
   for (let id = 0; id < count * churn; id++) await cache.set(keyOf(id), value ? VALUES[value](id) : 1)
@@ -25,10 +31,7 @@ async function filled(count) {
 
 // Compiled code is not the entries'.
 await (await filled(Math.min(entries, 5000))).close()
-const empty = held()
-const keys = Array.from({ length: entries }, (_, id) => keyOf(id))
 const before = held()
 const cache = await filled(entries)
 const bytes = held() - before
-const keyBytes = before - empty - 8 * keys.length
 console.log(JSON.stringify({ bytes, keyBytes, estimate: cache.stats().tiers.memory.bytes, importTime }))

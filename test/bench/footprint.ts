@@ -1,23 +1,18 @@
 import { inOwnProcess } from './own-process.js'
 import { median, printTable } from './table.js'
 
-const cell = (input: object) =>
-  inOwnProcess('footprint-cell.mjs', { churn: 1, eviction: 'lru', ...input }, '--expose-gc')
+const run = (input: object, ...flags: string[]) =>
+  inOwnProcess('footprint-cell.mjs', { churn: 1, eviction: 'lru', ...input }, '--expose-gc', ...flags)
+// V8's background threads can move a reading by 200 kB. Without them it repeats.
+const cell = (input: object) => run(input, '--single-threaded')
 
 export async function footprint(rounds: number) {
   const overheads: (string | number)[][] = []
-  const importTimes: number[] = []
   for (const entries of [10_000, 100_000, 1_000_000]) {
     const row = [entries.toLocaleString('en')]
     for (const more of [{}, { churn: 3 }, { churn: 3, eviction: 's3fifo' }]) {
-      // The compiler's own garbage can move one run by 200 kB.
-      const runs: number[] = []
-      for (let round = 0; round < rounds; round++) {
-        const { bytes, keyBytes, importTime } = await cell({ entries, ...more })
-        runs.push((bytes - keyBytes) / entries)
-        importTimes.push(importTime)
-      }
-      row.push(median(runs).toFixed(0))
+      const { bytes, keyBytes } = await cell({ entries, ...more })
+      row.push(((bytes - keyBytes) / entries).toFixed(0))
     }
     overheads.push(row)
   }
@@ -35,5 +30,8 @@ export async function footprint(rounds: number) {
     ])
   }
   printTable(['Values', 'Heap held, MiB', 'Estimate, MiB', 'Error'], estimates)
+
+  const importTimes: number[] = []
+  for (let round = 0; round < rounds; round++) importTimes.push((await run({ entries: 1 })).importTime)
   console.log(`Importing the package takes ${median(importTimes).toFixed(0)} ms.\n`)
 }
