@@ -27,10 +27,12 @@ export class LedgerWriter {
   mark(marks: readonly string[]): Promise<Reach> {
     return new Promise((resolve) => {
       let left = marks.length
-      let least: Reach = { everywhere: true }
+      let reached = true
+      let everywhere = true
       const done = (reach: Reach | undefined): void => {
-        if (least && !(reach && reach.everywhere)) least = reach ?? false
-        if (--left === 0) resolve(least)
+        if (reach) everywhere &&= reach.everywhere
+        else reached = false
+        if (--left === 0) resolve(reached && { everywhere })
       }
       for (const mark of marks) this.lane.add({ mark, bytes: mark.length, done })
     })
