@@ -1,4 +1,4 @@
-// Not a cache: the least that any cache on ioredis must do for a row, with a tick's calls in one command.
+// Not a cache: the least that any cache on ioredis must do for a row, with a tick's calls batched.
 // It has no copy, checksum, deadline, eviction order, tags or guard against races.
 import { createRequire } from 'node:module'
 
